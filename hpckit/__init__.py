@@ -1,0 +1,39 @@
+"""Fast, resumable distances between the trajectories of people and robots."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from hpckit.errors import HpckitError
+from hpckit.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from hpckit.distances.public import dtw_matrix, dtw_path, mmd_matrix
+    from hpckit.store.datasets import from_arrays, read, select, write
+
+__all__ = [
+    "HpckitError",
+    "__version__",
+    "dtw_matrix",
+    "dtw_path",
+    "from_arrays",
+    "mmd_matrix",
+    "read",
+    "select",
+    "write",
+]
+
+# Imported on first use, so that `import hpckit` and `hpckit --help` stay quick.
+_HOMES = {
+    **dict.fromkeys(["dtw_matrix", "dtw_path", "mmd_matrix"], "hpckit.distances.public"),
+    **dict.fromkeys(["from_arrays", "read", "select", "write"], "hpckit.store.datasets"),
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hpckit' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,47 @@
+"""The error that hpckit raises for bad input, and the wording that its messages share."""
+
+import difflib
+import errno
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class HpckitError(ValueError):
+    """A mistake that the user can fix. The message names the cause and the remedy."""
+
+
+def listing(names: Iterable[object], limit: int = 12) -> str:
+    shown = [str(name) for name in names]
+    rest = f", ... ({len(shown):,} in all)" if len(shown) > limit else ""
+    return ", ".join(shown[:limit]) + rest
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `choices`, or else lists them."""
+    known = list(choices)
+    if nearest := difflib.get_close_matches(name, known, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {listing(known)}." if known else "There are none."
+
+
+def size_text(size: float) -> str:
+    for unit in "B", "kB", "MB", "GB", "TB":
+        if size < 1000 or unit == "TB":
+            break
+        size /= 1000
+    return f"{size:,.0f} {unit}" if size >= 100 or unit == "B" else f"{size:.1f} {unit}"
+
+
+@contextmanager
+def explained_os_errors() -> Iterator[None]:
+    """Turn what the operating system refuses into an `HpckitError`. Also a decorator."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise HpckitError(
+                f"The disk is full ({error.strerror}). Free some space and run the same command "
+                "again: finished tiles of a matrix are kept."
+            ) from error
+        where = f"{error.filename}: " if error.filename else ""
+        raise HpckitError(f"{where}{error.strerror or error}.") from error

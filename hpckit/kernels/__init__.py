@@ -1,0 +1,1 @@
+"""Every Numba kernel: arrays in, arrays out."""

@@ -1,0 +1,244 @@
+"""Exact DTW with one pair of series in each SIMD lane.
+
+One query meets a group of series, one in each lane. The group is drawn from series sorted by
+length, so its lanes end at nearly the same column. The cost table is swept a block of rows at a
+time, within strips of columns that fit the CPU's cache.
+
+Every pair sees the same operations in the same order, whichever side is the query and whatever
+shares its group. That is why values do not depend on tiles or threads.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hpckit.kernels.compiler import inlined, kernel
+from hpckit.kernels.packing import add_squared_distances, pack_blocks
+from hpckit.kernels.vector import (
+    VECTOR_BYTES,
+    absolute,
+    empty_vectors,
+    filled,
+    if_less,
+    lane_count,
+    minimum,
+    multiply_add,
+    registers,
+    scalars,
+    square_root,
+    vectors,
+)
+
+_STRIP_BYTES = 256 * 1024
+
+
+@inlined
+def band(n: int, m: int, window: int) -> tuple[int, int]:
+    """Return (below, above): steps i of n and j of m may meet if -below <= j - i <= above."""
+    return window + max(0, n - m), window + max(0, m - n)
+
+
+def accumulated_costs(
+    x: tuple[np.ndarray, np.ndarray],
+    y: tuple[np.ndarray, np.ndarray] | None,
+    *,
+    window: int | None,
+    squared: bool,
+) -> np.ndarray:
+    """Return the cost of the best warping path for each pair, as (x series, y series).
+
+    `x` and `y` are (values, offsets) of one dtype. With no `y`, `x` meets itself in half the time.
+    """
+    values, offsets = y or x
+    x_lengths, y_lengths = np.diff(x[1]), np.diff(offsets)
+    channels, dtype, lanes = values.shape[1], values.dtype, lane_count(values.dtype)
+    if y and _work(y_lengths, x_lengths, lanes) < _work(x_lengths, y_lengths, lanes):
+        return accumulated_costs(y, x, window=window, squared=squared).T
+
+    longest = int(max(x_lengths.max(), y_lengths.max()))
+    radius = longest if window is None else min(window, longest)
+    rows = _block_rows(x_lengths, y_lengths, radius)
+    y_order = np.argsort(y_lengths, kind="stable")
+    x_order = np.arange(len(x_lengths)) if y else y_order
+    blocks, block_offsets = pack_blocks(*x, rows)
+    groups = -(-len(y_order) // lanes)
+    by_length = empty_vectors(len(x_order) * groups, dtype).reshape(len(x_order), -1)
+
+    _sweep_kernel(rows, lanes, channels == 1, squared, window is not None)(
+        blocks,
+        block_offsets[x_order],
+        x_lengths[x_order],
+        values,
+        offsets[y_order],
+        y_lengths[y_order],
+        radius,
+        y is None,
+        max(16, _STRIP_BYTES // ((channels + 1) * VECTOR_BYTES)),
+        empty_vectors(int(y_lengths.max()) * channels, dtype),
+        empty_vectors(1, dtype),
+        empty_vectors(longest, dtype),
+        empty_vectors(longest + rows, dtype),
+        empty_vectors(0 if window is None else 2 * (longest + rows), dtype),
+        by_length,
+    )
+    costs = np.empty((len(x_order), len(y_order)), dtype)
+    _unsort(by_length, x_order, y_order, y is None, costs)
+    return costs
+
+
+def _work(query_lengths: np.ndarray, lane_lengths: np.ndarray, lanes: int) -> float:
+    """Count the vector steps of a sweep, idle lanes and padding rows included."""
+    return float((query_lengths + 2).sum()) * float(np.sort(lane_lengths)[::-lanes].sum())
+
+
+def _block_rows(x_lengths: np.ndarray, y_lengths: np.ndarray, radius: int) -> int:
+    """Taller blocks run faster, but pad more rows and overhang a band by more columns."""
+    gap = abs(x_lengths.mean() - y_lengths.mean()) + x_lengths.std()
+    return 8 if min(x_lengths.mean(), (2 * radius + gap) / 2) >= 40 else 4
+
+
+@functools.cache
+def _sweep_kernel(
+    rows: int, lanes: int, univariate: bool, squared: bool, banded: bool
+) -> Callable[..., None]:
+    @kernel
+    def sweep(
+        x_blocks: np.ndarray,
+        x_starts: np.ndarray,
+        x_lengths: np.ndarray,
+        y_values: np.ndarray,
+        y_starts: np.ndarray,
+        y_lengths: np.ndarray,
+        window: int,
+        triangle: bool,
+        strip_width: int,
+        group: np.ndarray,
+        group_lengths: np.ndarray,
+        last_row: np.ndarray,
+        last_column: np.ndarray,
+        penalties: np.ndarray,
+        out: np.ndarray,
+    ) -> None:
+        channels = 1 if univariate else y_values.shape[1]
+        x, y = scalars(x_blocks), vectors(group)
+        row, column, penalty = vectors(last_row), vectors(last_column), vectors(penalties)
+        zero, infinity = filled(group, 0), filled(group, np.inf)
+        cost, left = registers(zero, rows), registers(zero, rows)
+
+        for first in range(0, len(y_lengths), lanes):
+            count = min(lanes, len(y_lengths) - first)
+            _pack_group(y_values, y_starts, y_lengths, first, count, group, group_lengths)
+
+            # In a triangle a query meets only shorter series, so one long outlier stays cheap.
+            for query in range(first + 1 if triangle else 0, len(x_lengths)):
+                used = min(count, query - first) if triangle else count
+                n, m = x_lengths[query], y_lengths[first + used - 1]
+                padding = -n % rows
+                below = min(n, band(n, y_lengths[first], window)[0])
+                above = min(m, band(n, m, window)[1])
+                centre = below + rows
+                if banded:
+                    gaps = vectors(group_lengths)[0] - n
+                    _mark_band(penalty, centre, above + rows, gaps, window, zero, infinity)
+
+                for j in range(m):
+                    row[j] = infinity
+                for i in range(n + padding + 1):
+                    column[i] = infinity
+                column[padding] = zero  # The corner before the first steps, where paths start.
+
+                for strip in range(0, m, strip_width):
+                    next_corner = column[0]
+                    column[0] = infinity
+                    for top in range(0, n + padding, rows):
+                        i, block = top - padding, x_starts[query] + top // rows
+                        corner, next_corner = next_corner, column[top + rows]
+                        start, stop = strip, min(m, strip + strip_width)
+                        if banded:
+                            start, stop = max(start, i - below), min(stop, i + rows + above)
+                            if start >= stop:
+                                continue
+                        if start > strip:
+                            corner = row[start - 1]
+                        for r in range(rows):
+                            left[r] = infinity if start > strip else column[top + r + 1]
+
+                        for j in range(start, stop):
+                            for r in range(rows):
+                                cost[r] = penalty[centre + j - i - r] if banded else zero
+                            if not univariate:
+                                add_squared_distances(cost, x, block, y, j, channels, rows)
+                            cell = row[j]
+                            diagonal, corner = corner, cell
+                            for r in range(rows):
+                                best = minimum(minimum(diagonal, left[r]), cell)
+                                if univariate:
+                                    best = best + cost[r] if banded else best
+                                    cell = _add_step(best, y[j] - x[block * rows + r], squared)
+                                else:
+                                    cell = best + (cost[r] if squared else square_root(cost[r]))
+                                diagonal, left[r] = left[r], cell
+                            row[j] = cell
+
+                        for r in range(rows):
+                            column[top + r + 1] = left[r]
+
+                for k in range(used):
+                    out[query, first + k] = last_row[y_lengths[first + k] - 1, k]
+
+    return sweep
+
+
+@inlined
+def _add_step(best: Any, difference: Any, squared: bool) -> Any:
+    return multiply_add(difference, difference, best) if squared else best + absolute(difference)
+
+
+@inlined
+def _pack_group(
+    values: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    first: int,
+    count: int,
+    group: np.ndarray,
+    group_lengths: np.ndarray,
+) -> None:
+    """Interleave `count` series, one in each lane. A lane past its end computes on zeros."""
+    channels, lanes = values.shape[1], group.shape[1]
+    source, target = scalars(values), scalars(group)
+    padded_from = lengths[first] if count == lanes else 0
+    for cell in range(padded_from * channels, lengths[first + count - 1] * channels):
+        vectors(group)[cell] = filled(group, 0)
+    for k in range(count):
+        group_lengths[0, k] = lengths[first + k]
+        start = starts[first + k] * channels
+        for cell in range(lengths[first + k] * channels):
+            target[cell * lanes + k] = source[start + cell]
+
+
+@inlined
+def _mark_band(
+    penalty: Any, centre: int, reach: int, gaps: Any, window: int, zero: Any, infinity: Any
+) -> None:
+    """Apply `band` to each lane: `penalty[centre + j - i]` is zero inside it, else infinite."""
+    lowest, highest = minimum(gaps, zero) - window, if_less(gaps, zero, zero, gaps) + window
+    for offset in range(-centre, reach):
+        outside_above = if_less(highest, offset, infinity, zero)
+        penalty[centre + offset] = if_less(zero + offset, lowest, infinity, outside_above)
+
+
+@kernel
+def _unsort(
+    costs: np.ndarray, x_order: np.ndarray, y_order: np.ndarray, triangle: bool, out: np.ndarray
+) -> None:
+    for a in range(len(x_order)):
+        out_row = out[x_order[a]]
+        for b in range(a if triangle else len(y_order)):
+            out_row[y_order[b]] = costs[a, b]
+        if triangle:
+            out_row[y_order[a]] = 0
+            for b in range(a + 1, len(y_order)):
+                out_row[y_order[b]] = costs[b, a]
