@@ -1,0 +1,90 @@
+"""Checksummed zarr arrays, written so that plain xarray reads them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.codecs import Crc32cCodec
+
+from hpckit.errors import HpckitError
+
+_LABELS_PER_CHUNK = 1 << 16
+_TIME_UNITS = {"M": "nanoseconds since 1970-01-01", "m": "nanoseconds"}
+
+
+def create_array(
+    path: Path,
+    dimensions: Sequence[str],
+    shape: Sequence[int],
+    chunks: Sequence[int],
+    dtype: Any,
+    attrs: Mapping[str, Any] | None = None,
+) -> zarr.Array:
+    # Compression saves 6% on floats and misses flipped bits. A checksum catches them.
+    return zarr.create_array(
+        path,
+        shape=tuple(map(int, shape)),
+        chunks=tuple(map(int, chunks)),
+        dtype=dtype,
+        fill_value=np.nan if np.dtype(dtype).kind == "f" else None,
+        compressors=[Crc32cCodec()],
+        dimension_names=tuple(dimensions),
+        attributes=dict(attrs or {}),
+        config={"write_empty_chunks": True},
+    )
+
+
+def write_labels(
+    path: Path, dimension: str, values: np.ndarray, attrs: Mapping[str, Any] | None = None
+) -> None:
+    """Write one value for each trajectory, channel, row or column."""
+    attrs = {name: np.asarray(value).tolist() for name, value in (attrs or {}).items()}
+    if (kind := values.dtype.kind) in _TIME_UNITS:
+        attrs.update(units=_TIME_UNITS[kind], dtype=np.dtype(f"{kind}8[ns]").name)
+        values = values.astype(attrs["dtype"]).view(np.int64)
+    chunks, dtype = [min(len(values), _LABELS_PER_CHUNK)], str if kind == "O" else values.dtype
+    create_array(path, [dimension], values.shape, chunks, dtype, attrs)[:] = values
+
+
+def read_labels(path: Path) -> tuple[np.ndarray, dict[str, Any]]:
+    array = StoredArray(path)
+    values, attrs = array[:], dict(array.zarr.attrs)
+    if attrs.get("units") in _TIME_UNITS.values() and "dtype" in attrs:
+        del attrs["units"]
+        values = values.view(str(attrs.pop("dtype")))
+    return values.astype(object) if values.dtype.kind in "TU" else values, attrs
+
+
+class StoredArray:
+    """A zarr array whose damage is reported as such. It pickles small, for workers."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        try:
+            self.zarr = zarr.open_array(self.path, mode="r")
+        except (FileNotFoundError, ValueError) as error:
+            raise self.damaged("it does not open") from error
+        # Other writers leave out the chunks that hold only the fill value.
+        self._ours = Crc32cCodec() in self.zarr.compressors
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        # zarr would read a missing chunk as zeros or NaN.
+        size, rest = self.zarr.chunks[0], ["0"] * (self.zarr.ndim - 1)
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(self.zarr.shape[0])
+            chunks = np.arange(start // size, -(-stop // size))
+        else:
+            chunks = np.flatnonzero(np.bincount(rows // size))
+        if self._ours and not all(self.path.joinpath("c", str(k), *rest).exists() for k in chunks):
+            raise self.damaged("a chunk is missing")
+        try:
+            return np.asarray(self.zarr.oindex[rows])
+        except ValueError as error:
+            raise self.damaged("a checksum does not match") from error
+
+    def damaged(self, sign: str) -> HpckitError:
+        return HpckitError(
+            f"{self.path} is damaged: {sign}. Write the store again from its source."
+        )

@@ -1,0 +1,46 @@
+"""Write results as CSV that is safe to open in a spreadsheet."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hpckit.errors import HpckitError
+from hpckit.store import folders
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_FORMULA = re.compile(r"\s*[=+@\t\r]|\s*-(?![\d.]+$)")
+_VALUES_PER_READ = 1 << 22
+
+
+@contextmanager
+def new_file(path: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield a draft that becomes `path` when the block succeeds."""
+    if path.is_dir() or (path.exists() and not overwrite):
+        raise HpckitError(f"{path} exists. Choose another output, or use --overwrite for a file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with folders.replaced(path) as draft:
+        yield draft
+
+
+def as_text(label: object) -> str:
+    """A spreadsheet would run a cell such as =A1. A leading apostrophe keeps it text."""
+    return f"'{label}" if _FORMULA.match(str(label)) else str(label)
+
+
+def write_csv(path: Path, rows: Iterable[Sequence]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+
+
+def matrix_rows(matrix: "xr.DataArray") -> Iterator[list]:
+    yield ["id", *map(as_text, matrix["col"].values)]
+    height = max(1, _VALUES_PER_READ // matrix.shape[1])
+    for start in range(0, len(matrix), height):
+        part = matrix[start : start + height]
+        for label, values in zip(part["row"].values, part.values, strict=True):
+            yield [as_text(label), *values]

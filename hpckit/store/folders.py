@@ -1,0 +1,147 @@
+"""What every hpckit store shares: its format mark, its lock, and creation all at once."""
+
+import fcntl
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hpckit.errors import HpckitError
+from hpckit.version import VERSION
+
+TRAJECTORIES, MATRIX = "trajectories", "matrix"
+FORMAT_VERSIONS = {TRAJECTORIES: 1, MATRIX: 1}
+_DESCRIPTIONS = {TRAJECTORIES: "a trajectory store", MATRIX: "a distance matrix"}
+
+
+def format_marks(kind: str) -> dict[str, Any]:
+    return {
+        "hpckit_format": kind,
+        "hpckit_format_version": FORMAT_VERSIONS[kind],
+        "hpckit_version": VERSION,
+    }
+
+
+def _stored_attrs(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((path / "zarr.json").read_bytes())["attributes"])
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def kind_of(path: Path) -> str | None:
+    """The kind of hpckit store at `path`, if it is one."""
+    return _stored_attrs(path).get("hpckit_format")
+
+
+def read_attrs(path: Path, kind: str) -> dict[str, Any]:
+    """The attributes of a store that must be of this kind, in a format that we know."""
+    attrs = _stored_attrs(path)
+    if attrs.get("hpckit_format") != kind:
+        raise HpckitError(f"{path} is {_description(path)}, not {_DESCRIPTIONS[kind]}.")
+    if attrs["hpckit_format_version"] > FORMAT_VERSIONS[kind]:
+        raise HpckitError(
+            f"{path} has format version {attrs['hpckit_format_version']}, and this hpckit reads up "
+            f"to {FORMAT_VERSIONS[kind]}. Upgrade hpckit."
+        )
+    return attrs
+
+
+def write_attrs(path: Path, attrs: Mapping[str, Any]) -> None:
+    """Make `path` a zarr group with these attributes, in one atomic step."""
+    arrays = {file.parent.name: json.loads(file.read_bytes()) for file in path.glob("*/zarr.json")}
+    group = {
+        "zarr_format": 3,
+        "node_type": "group",
+        "attributes": dict(attrs),
+        # xarray warns about a group that does not list its arrays.
+        "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": arrays},
+    }
+    with replaced(path / "zarr.json") as draft:
+        draft.write_text(json.dumps(group, indent=2, default=_plain), encoding="utf-8")
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _description(path: Path) -> str:
+    if not path.exists():
+        return "missing"
+    return _DESCRIPTIONS.get(kind_of(path) or "", "a folder" if path.is_dir() else "a file")
+
+
+def is_vacant(path: Path) -> bool:
+    return not path.exists() or (path.is_dir() and not any(path.iterdir()))
+
+
+def require_replaceable(path: Path, kind: str, overwrite: bool) -> None:
+    if is_vacant(path):
+        return
+    if kind_of(path) != kind:
+        raise HpckitError(
+            f"{path} is {_description(path)}, not {_DESCRIPTIONS[kind]}, so hpckit will not "
+            "replace it. Choose another output."
+        )
+    if not overwrite:
+        raise HpckitError(f"{path} exists. Choose another output, or use --overwrite.")
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    path = path.resolve()
+    return path.with_name(f".{path.name}.{suffix}")
+
+
+@contextmanager
+def replaced(path: Path) -> Iterator[Path]:
+    """Yield a draft to write, which becomes the file `path` only if the block succeeds."""
+    draft = _beside(path, f"{os.getpid()}.partial")
+    try:
+        yield draft
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(path.resolve())
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Be the only writer of `path`. The system releases the lock if the process dies."""
+    lock = _beside(path, "lock")
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with lock.open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise HpckitError(
+                    f"Another run is writing {path}. Wait for it, or choose another output."
+                ) from None
+            # The last holder may have removed the file between our opening and locking it.
+            if os.fstat(file.fileno()).st_nlink:
+                try:
+                    yield
+                finally:
+                    lock.unlink(missing_ok=True)
+                return
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yield a folder that takes the place of `path` only if the block succeeds. Hold the lock."""
+    draft, old, path = _beside(path, "partial"), _beside(path, "old"), path.resolve()
+    for leftover in draft, old:
+        shutil.rmtree(leftover, ignore_errors=True)
+    draft.mkdir()
+    try:
+        yield draft
+        if not is_vacant(path):
+            path.rename(old)
+        draft.rename(path)
+        shutil.rmtree(old, ignore_errors=True)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -1,0 +1,209 @@
+"""Convert between `Trajectories` and what users hold in memory: arrays and xarray Datasets."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hpckit.errors import HpckitError
+from hpckit.store.capacity import require_memory
+from hpckit.store.trajectories import LENGTH, SIGNAL, START, Trajectories, numbered
+from hpckit.store.trajectory_store import STRUCTURE_ATTRS, Steps, own_attrs, require_aligned
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def is_table(value: Any) -> bool:
+    """Recognise a DataFrame without importing pandas."""
+    return hasattr(value, "iloc") and hasattr(value, "columns")
+
+
+def real_numbers(values: Any, what: str) -> np.ndarray:
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(np.float64), np.nan)
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (ValueError, TypeError) as error:
+        raise HpckitError(f"{what} is not an array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise HpckitError(f"{what} holds {array.dtype} values, not real numbers.")
+    return array
+
+
+def as_steps(values: Any, what: str) -> np.ndarray:
+    """One trajectory as (time, channel)."""
+    array = real_numbers(values, what)
+    if array.ndim not in (1, 2):
+        raise HpckitError(
+            f"{what} has shape {array.shape}. A trajectory is (time, channel) or 1-D, and a "
+            "single trajectory goes in a list."
+        )
+    return array[:, None] if array.ndim == 1 else array
+
+
+def as_variable(values: Any) -> np.ndarray:
+    """Numbers, booleans and times stay as they are. All else becomes text, empty where missing."""
+    array = np.asarray(values)
+    if array.dtype.kind in "biufmM":
+        return array
+    items = [None if item != item else item for item in array.ravel().tolist()]
+    if any(items) and all(item is None or isinstance(item, int | float) for item in items):
+        return np.array(items, np.float64).reshape(array.shape)
+    texts = ["" if v is None else v.decode() if isinstance(v, bytes) else str(v) for v in items]
+    return np.array(texts, object).reshape(array.shape)
+
+
+def from_series(
+    series: Any,
+    channels: Sequence[str] | None = None,
+    ids: Iterable | None = None,
+    time: Any = None,
+    variables: Mapping[str, Any] | None = None,
+) -> Trajectories:
+    if is_table(series):
+        raise HpckitError("A table is not a set of trajectories. Convert it with hk.read first.")
+    if hasattr(series, "dtype") and series.dtype != object:
+        array = real_numbers(series, "The data")
+        if array.ndim not in (2, 3):
+            raise HpckitError(
+                f"The data has shape {array.shape}. Give (trajectory, time, channel), "
+                "(trajectory, time), or a list of trajectories."
+            )
+        lengths = np.full(len(array), array.shape[1])
+        signal = array.reshape(lengths.sum(), array.shape[2] if array.ndim == 3 else 1)
+    elif isinstance(series, Iterable) and not isinstance(series, str | bytes):
+        if isinstance(series, Mapping):
+            ids, series = series.keys() if ids is None else ids, series.values()
+        lengths, signal, named = _concatenated(list(series))
+        channels = named if channels is None else channels
+    else:
+        raise HpckitError(f"Expected trajectories, not {type(series).__name__}.")
+
+    names = [channels] if isinstance(channels, str) else channels
+    names = numbered(signal.shape[1]) if names is None else [str(name) for name in names]
+    if len(names) != signal.shape[1]:
+        raise HpckitError(f"There are {len(names)} channel names for {signal.shape[1]} channels.")
+    return Trajectories.end_to_end(
+        numbered(len(lengths)) if ids is None else ids,
+        lengths,
+        names,
+        signal,
+        time=None if time is None else _times(time, lengths),
+        variables={
+            name: as_variable(np.full(len(lengths), value) if np.isscalar(value) else value)
+            for name, value in (variables or {}).items()
+        },
+    )
+
+
+def _concatenated(series: list) -> tuple[np.ndarray, np.ndarray, list[str] | None]:
+    if not series:
+        raise HpckitError("There are no trajectories.")
+    names = None
+    if all(map(is_table, series)):
+        names = list(series[0].columns)
+        for position, frame in enumerate(series):
+            if set(frame.columns) != set(names):
+                raise HpckitError(f"Trajectory {position} has other columns than trajectory 0.")
+        series = [frame[names] for frame in series]
+    arrays = [as_steps(steps, f"Trajectory {position}") for position, steps in enumerate(series)]
+    for position, array in enumerate(arrays):
+        if array.shape[1] != arrays[0].shape[1]:
+            raise HpckitError(
+                f"Trajectory {position} has {array.shape[1]} channels, and trajectory 0 has "
+                f"{arrays[0].shape[1]}. Each is (time, channel), with the same channels."
+            )
+    return np.array([len(array) for array in arrays]), np.concatenate(arrays), names
+
+
+def _times(time: Any, lengths: np.ndarray) -> np.ndarray:
+    arrays = [] if np.isscalar(time) else [real_numbers(times, "The time") for times in time]
+    if [times.shape for times in arrays] != [(length,) for length in lengths]:
+        raise HpckitError("The time needs one array for each trajectory, with one value a step.")
+    if not all(np.isfinite(times).all() and (times[1:] > times[:-1]).all() for times in arrays):
+        raise HpckitError("The time must be finite and increase within each trajectory.")
+    return np.concatenate(arrays)
+
+
+def from_dataset(dataset: "xr.Dataset") -> Trajectories:
+    """Any variable on `obs` beside the signal and the time counts as one more channel."""
+    counts = [
+        n for n, v in dataset.variables.items() if n == LENGTH or "sample_dimension" in v.attrs
+    ]
+    if not counts or "obs" not in dataset.dims:
+        raise HpckitError("This Dataset holds no trajectories. Use hk.read or hk.from_arrays.")
+    lengths = np.atleast_1d(dataset[counts[0]].values)
+    starts = np.atleast_1d(dataset[START].values) if START in dataset.variables else None
+    require_aligned(lengths, starts, dataset.sizes["obs"])
+
+    channels: list[str] = []
+    blocks, variables, variable_attrs = [], {}, {}
+    for key, variable in dataset.variables.items():
+        if (name := str(key)) in (counts[0], START, "trajectory", "channel", "obs"):
+            continue
+        variable_attrs[name] = variable.attrs
+        if name == SIGNAL:
+            channels += map(str, np.atleast_1d(dataset["channel"].values))
+            blocks.append(as_steps(variable.transpose("obs", ...).values, "The signal"))
+        elif variable.dims == ("trajectory",):
+            variables[name] = as_variable(variable.values)
+        elif variable.dims != ("obs",):
+            raise HpckitError(
+                f"{name!r} is on {variable.dims}, not on 'trajectory' or 'obs' alone."
+            )
+        elif name != "time":
+            channels.append(name)
+            blocks.append(as_steps(variable.values, f"The channel {name!r}"))
+
+    time = dataset["time"].values if "time" in dataset.variables else None
+    if time is not None and time.dtype.kind in "mM":
+        time = (time - np.zeros((), time.dtype)) / np.timedelta64(1, "s")
+    return Trajectories.end_to_end(
+        np.atleast_1d(dataset["trajectory"].values),
+        lengths,
+        channels,
+        np.hstack(blocks) if len(blocks) > 1 else next(iter(blocks), None),
+        time=time,
+        variables=variables,
+        attrs=own_attrs(dataset.attrs),
+        variable_attrs=variable_attrs,
+    )
+
+
+def loaded(trajectories: Trajectories, steps: Steps) -> Trajectories:
+    """The labels of `trajectories` with these steps, all in memory."""
+    total, width = int(trajectories.lengths.sum()), len(trajectories.channels)
+    remedy = "Import it to a store with `hpckit import`, and pass the store's path."
+    require_memory(total * (width + 1) * 8, "This dataset", remedy)
+    signal, time, start = np.empty((total, width)), np.empty(total), 0
+    for values, times in steps:
+        signal[start : start + len(times)], time[start : start + len(times)] = values, times
+        start += len(times)
+    return trajectories.with_steps(signal, time)
+
+
+def to_dataset(trajectories: Trajectories) -> "xr.Dataset":
+    import xarray as xr
+
+    def labelled(name: str, dimensions: Any, values: np.ndarray) -> tuple:
+        return dimensions, values, {**trajectories.variable_attrs, **STRUCTURE_ATTRS}.get(name)
+
+    per_trajectory = {LENGTH: trajectories.lengths, START: trajectories.offsets[:-1]}
+    return xr.Dataset(
+        {
+            SIGNAL: labelled(SIGNAL, ("obs", "channel"), trajectories.values()),
+            "time": labelled("time", "obs", trajectories.times()),
+            **{
+                name: labelled(name, "trajectory", values)
+                for name, values in {**per_trajectory, **trajectories.variables}.items()
+            },
+        },
+        coords={
+            "trajectory": labelled("trajectory", "trajectory", trajectories.ids),
+            "channel": np.array(trajectories.channels, object),
+        },
+        attrs={**trajectories.attrs, "featureType": "trajectory"},
+    )

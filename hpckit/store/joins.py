@@ -1,0 +1,111 @@
+"""Match trajectories to the rows of a side table, or to the trajectories of a second stream."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hpckit.errors import HpckitError, listing
+from hpckit.store import names
+from hpckit.store.options import ReadOptions
+from hpckit.store.readers import roles, tables
+from hpckit.store.readers.columns import Column, is_blank, number_in, number_text
+from hpckit.store.readers.files import SourceFile
+from hpckit.store.trajectories import Trajectories
+
+
+def match_rows(
+    trajectories: Trajectories, others: Mapping[str, np.ndarray], source: object
+) -> tuple[np.ndarray, list[str]]:
+    """Return each trajectory's position in `others`, and the names of the keys that matched."""
+    own = trajectories.variables
+    shared = {name: found for name in own if (found := names.find(name, others))}
+    ids = [name for name in trajectories.attrs.get("id_columns", ()) if name in shared]
+    whole = [n for n in others if roles.names_whole_trajectory(n) or names.folded(n) == roles.FILE]
+    if ids or not whole:
+        keys = {shared[name]: own[name] for name in ids or shared}
+    else:
+        keys = {whole[0]: trajectories.ids}
+    if not keys:
+        raise HpckitError(
+            f"{source} has no column to match trajectories by. It needs one of: "
+            f"{listing([*trajectories.attrs.get('id_columns', ()), 'id'])}."
+        )
+
+    pairs = [_comparable(values, others[name]) for name, values in keys.items()]
+    wanted, offered = (list(zip(*side, strict=True)) for side in zip(*pairs, strict=True))
+    position_of: dict[tuple, int] = {}
+    for position, key in enumerate(offered):
+        if position_of.setdefault(key, position) != position:
+            raise HpckitError(f"{source} has more than one entry for {_spelled(keys, key)}.")
+    for name, key in zip(trajectories.ids, wanted, strict=True):
+        if key not in position_of:
+            raise HpckitError(
+                f"{source} has no entry for {_spelled(keys, key)} (trajectory {name!r})."
+            )
+    return np.array([position_of[key] for key in wanted]), list(keys)
+
+
+def _spelled(keys: Mapping[str, object], values: Sequence[str]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in zip(keys, values, strict=True))
+
+
+def _texts(values: np.ndarray) -> list[str]:
+    return [number_text(v) if isinstance(v, float) else str(v) for v in values.tolist()]
+
+
+def _comparable(first: np.ndarray, second: np.ndarray) -> tuple[list[str], list[str]]:
+    """Respell `second` like `first`: 7 for 007 and p1 for P1, where that confuses no two keys."""
+
+    def loose(text: str) -> object:
+        number = number_in(text)
+        return names.folded(text).removesuffix(".csv") if number is None else number
+
+    own, other = _texts(first), _texts(second)
+    spelling = {loose(text): text for text in set(own)}
+    if len(spelling) < len(set(own)) or set(own) <= set(other):
+        return own, other
+    return own, [spelling.get(loose(text), text) for text in other]
+
+
+def with_side_table(trajectories: Trajectories, path: Path, options: ReadOptions) -> Trajectories:
+    table = _read_side_table(path, options)
+    rows, keys = match_rows(trajectories, table, path)
+    variables = dict(trajectories.variables)
+    for name, values in table.items():
+        if name in keys:
+            continue
+        if (known := names.find(name, variables)) is None:
+            variables[name] = values[rows]
+            continue
+        for owner, a, b in zip(
+            trajectories.ids, *_comparable(variables[known], values[rows]), strict=True
+        ):
+            if a != b:
+                raise HpckitError(
+                    f"{path} gives {name} {b!r} for trajectory {owner!r}, and the data gives "
+                    f"{a!r}. Correct one, or rename the column."
+                )
+    return trajectories.replace(variables=variables).checked()
+
+
+def _read_side_table(path: Path, options: ReadOptions) -> dict[str, np.ndarray]:
+    chunks = list(tables.chunks_of([SourceFile(path)], options, lambda _: True))
+    cells = {n: pd.concat([c.cells[n].astype(object) for c in chunks]) for n in chunks[0].cells}
+    filled = ~np.all([is_blank(column) for column in cells.values()], axis=0)
+    rows = np.flatnonzero(filled)
+    table = {}
+    for name, values in cells.items():
+        column = Column(name)
+        column.add(
+            values[filled],
+            np.arange(len(rows)),
+            chunks[0].decimal,
+            lambda row: f"{path}, data row {rows[row] + 1:,}",
+        )
+        if not column.is_empty:
+            # A side table's "time" is how long a trial took. The store's is the time of a step.
+            own = "trial_time" if name == "time" else roles.variable_name(name)
+            table[own] = column.per_trajectory(len(rows))
+    return table

@@ -1,0 +1,92 @@
+"""Match, order and select the names that people give to columns, channels and trials."""
+
+import fnmatch
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from hpckit.errors import HpckitError, suggestion
+
+_DIGITS = re.compile(r"([0-9]+)")
+
+
+class UnknownChannelError(HpckitError):
+    pass
+
+
+def cleaned(text: object) -> str:
+    """Drop the differences that nobody can see: outer spaces and how accents are composed."""
+    return unicodedata.normalize("NFC", str(text)).strip(" \t\r\n\0\xa0\ufeff")
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def natural_key(text: str) -> tuple:
+    """Sort trial_2 before trial_10."""
+    parts: list = _DIGITS.split(text.casefold())
+    parts[1::2] = [(len(digits), digits) for digits in (p.lstrip("0") for p in parts[1::2])]
+    return tuple(parts), text
+
+
+def find(name: str, choices: Iterable[str]) -> str | None:
+    """The choice spelled `name`, or else the only one that differs from it in letter case."""
+    known = list(choices)
+    if name in known:
+        return name
+    alike = [choice for choice in known if folded(choice) == folded(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def require(name: str, choices: Iterable[str], what: str) -> str:
+    known = list(choices)
+    if (found := find(name, known)) is None:
+        raise HpckitError(f"There is no {what} {name!r}. {suggestion(name, known)}")
+    return found
+
+
+def matching(request: str, channels: Sequence[str]) -> list[str]:
+    """The channels that a name, a group, a pattern or a comma-separated list of them stands for.
+
+    The group `pos` holds `pos.0` and `pos.1`, and `elbow` is short for `state.elbow`.
+    """
+    if (found := find(request, channels)) is not None:
+        return [found]
+    if "," in request:
+        return [name for part in request.split(",") for name in matching(part, channels)]
+    wanted = folded(request)
+    return [
+        name
+        for name in channels
+        if folded(name).startswith(f"{wanted}.")
+        or folded(name).endswith(f".{wanted}")
+        or fnmatch.fnmatchcase(folded(name), wanted)
+    ]
+
+
+def offered(requests: Sequence[str], channels: Sequence[str]) -> list[str]:
+    """The channels that `requests` match, in the order asked for. At least one must match."""
+    found = [name for request in requests for name in matching(request, channels)]
+    return list(dict.fromkeys(found)) or chosen(requests, channels)
+
+
+def chosen(requests: Sequence[str], channels: Sequence[str]) -> list[str]:
+    """Like `offered`, but every request must match."""
+    for request in split_lists(requests, channels):
+        if not matching(request, channels):
+            raise UnknownChannelError(
+                f"There is no channel {request!r}. {suggestion(request, channels)}"
+            )
+    if not requests:
+        raise HpckitError("The list of channels is empty. Leave it out to use them all.")
+    return offered(requests, channels)
+
+
+def split_lists(requests: Iterable[str], choices: Sequence[str]) -> list[str]:
+    """Split "a,b" in two, unless that is itself one of the choices."""
+    return [
+        part.strip()
+        for request in requests
+        for part in ([request] if find(request, choices) else request.split(","))
+    ]

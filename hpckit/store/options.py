@@ -1,0 +1,40 @@
+"""How to read users' files."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from hpckit.parameters import Names, Parameters
+
+
+class ReadOptions(Parameters):
+    id: Names | None = None
+    """Columns or path fields that together identify a trajectory. Default: those with usual
+    names, such as participant and trial."""
+
+    time: str | None = None
+    """The time column, or "none" to keep the rows in file order. Default: one with a usual name."""
+
+    channels: Names | None = None
+    """Channels to keep: names, groups or patterns such as "pos*". Default: all."""
+
+    variables: Names | None = None
+    """Side tables with one row for each trial or participant."""
+
+    align: Names | None = None
+    """Streams at other rates, to interpolate onto the first one's times."""
+
+    missing: Literal["error", "interpolate"] = "error"
+    """What to do about NaN, infinite and empty values."""
+
+    separator: str | None = Field(default=None, min_length=1, max_length=1)
+    """The character between the fields of a text table. Default: detected."""
+
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of a text table. Default: detected."""
+
+    encoding: str = "utf-8"
+    """The encoding of a text table."""
+
+    time_format: str | None = None
+    """How dates in the time column are spelled, such as "%d/%m/%Y %H:%M:%S.%f"."""

@@ -1,0 +1,191 @@
+"""Follow one column of a table through its chunks, and learn what it is."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from hpckit.errors import HpckitError
+from hpckit.store.names import cleaned, folded
+
+MISSING_WORDS = frozenset(
+    ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "-nan", "null", "NULL", "None", "<NA>"]
+)
+CODE = re.compile(r"0\d+|\d{16,}")
+"""Digits that a number would not give back: leading zeros, or more than a float holds."""
+_NUMERIC = re.compile(r"[-+\u2212($€£]*\s*[.,]?\d[\d\s.,']*([eE][-+]?\d+)?\s*[-)%°]?")
+_WITH_UNIT = re.compile(_NUMERIC.pattern + r"\s[a-zA-Z/°]{1,5}")
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+Place = Callable[[int], str]
+"""Describes where a row of the current chunk is, for a message."""
+
+
+def looks_numeric(text: str) -> bool:
+    """Whether a person would read this as a number, however it is spelled."""
+    return _NUMERIC.fullmatch(text) is not None
+
+
+def number_in(text: str, decimal: str = ".") -> float | None:
+    if text.lower() in _TRUTH:
+        return _TRUTH[text.lower()]
+    if "_" in text or (decimal == "," and "." in text):
+        return None
+    try:
+        return float(text.replace("\u2212", "-").replace(decimal, "."))
+    except ValueError:
+        return None
+
+
+def spellings(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Return (codes, texts), where `texts[codes[row]]` is a cell's text, empty if missing."""
+    codes, distinct = cells.array.factorize()
+    return codes, [*map(cleaned, distinct.tolist()), ""]
+
+
+def is_blank(cells: pd.Series) -> np.ndarray:
+    if cells.dtype.kind != "O":
+        return cells.isna().to_numpy()
+    codes, texts = spellings(cells)
+    return np.array([not text for text in texts])[codes]
+
+
+def number_text(number: float) -> str:
+    return "" if np.isnan(number) else str(int(number)) if number.is_integer() else str(number)
+
+
+def typed(texts: Sequence[str], counts: bool = False) -> np.ndarray:
+    """Make whole numbers of texts that are all plainly that. `counts` allows leading zeros."""
+    distinct = set(texts)
+    pattern = r"[0-9]{1,15}" if counts else r"0|-?[1-9][0-9]{0,14}"
+    plain = all(re.fullmatch(pattern, text) for text in distinct)
+    if plain and len(set(map(int, distinct))) == len(distinct):
+        return np.array(list(map(int, texts)), np.int64)
+    return np.array(texts, object)
+
+
+class _FirstValues:
+    """The first value that each trajectory showed, until one of them shows a second."""
+
+    def __init__(self) -> None:
+        self._first = np.empty(0)
+        self.clash: tuple[int, float, float] | None = None
+
+    def add(self, values: np.ndarray, owners: np.ndarray) -> None:
+        if self.clash:
+            return
+        changes = np.ones(len(values), bool)
+        changes[1:] = (values[1:] != values[:-1]) | (owners[1:] != owners[:-1])
+        changes &= ~np.isnan(values)
+        values, owners = values[changes], owners[changes]
+        first = self.up_to(int(owners.max(initial=0)) + 1)
+        unseen = np.isnan(first[owners])
+        first[owners[unseen]] = values[unseen]
+        if len(rows := np.flatnonzero(first[owners] != values)):
+            self.clash = owners[rows[0]], values[rows[0]], first[owners[rows[0]]]
+
+    def up_to(self, count: int) -> np.ndarray:
+        if count > len(self._first):
+            self._first = np.concatenate([self._first, np.full(count, np.nan)])
+        return self._first[:count]
+
+
+class Column:
+    """A column that is neither id nor time: a channel, a per-trajectory variable, or neither."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._numbers, self._texts = _FirstValues(), _FirstValues()
+        self._text_codes: dict[str, int] = {}
+        self._has_numbers = self._has_codes = self._meant_as_numbers = False
+        self._boolean = True
+        self._complaint = ""
+
+    @property
+    def is_numeric(self) -> bool:
+        return not self._complaint
+
+    @property
+    def is_empty(self) -> bool:
+        return self.is_numeric and not self._has_numbers
+
+    @property
+    def varies(self) -> bool:
+        return bool(self._numbers.clash or (self._complaint and self._texts.clash))
+
+    def add(self, cells: pd.Series, owners: np.ndarray, decimal: str, place: Place) -> np.ndarray:
+        """Take a chunk's cells and each one's trajectory. Return their numbers, or NaN."""
+        if self._complaint and self.varies:
+            return np.full(len(cells), np.nan)
+        kind = cells.dtype.kind
+        if kind in "bf" or (kind in "iu" and not np.abs(cells.array).max() > 2**53):
+            numbers = (
+                np.asarray(cells.array, np.float64)
+                if isinstance(cells.dtype, np.dtype)
+                else cells.to_numpy(np.float64, na_value=np.nan)
+            )
+            self._boolean = self._boolean and (kind == "b" or bool(np.isnan(numbers).all()))
+        else:
+            numbers = self._add_texts(cells, owners, decimal, place)
+        self._has_numbers = self._has_numbers or not np.isnan(numbers).all()
+        self._numbers.add(numbers, owners)
+        return numbers
+
+    def _add_texts(
+        self, cells: pd.Series, owners: np.ndarray, decimal: str, place: Place
+    ) -> np.ndarray:
+        codes, texts = spellings(cells)
+        parsed = [np.nan if text in MISSING_WORDS else number_in(text, decimal) for text in texts]
+        words = np.array([number is None for number in parsed])[codes]
+        if words.any() and not self._complaint:
+            row = int(words.argmax())
+            word = texts[codes[row]]
+            self._complaint = f"{place(row)}, column {self.name!r}: {word!r} is not a number."
+            self._meant_as_numbers = looks_numeric(word) or bool(_WITH_UNIT.fullmatch(word))
+        self._has_codes = self._has_codes or any(map(CODE.fullmatch, texts))
+        self._boolean = self._boolean and all(t.lower() in _TRUTH or not t for t in texts)
+        if not self._texts.clash:
+            known = self._text_codes
+            tokens = [known.setdefault(text, len(known)) if text else np.nan for text in texts]
+            self._texts.add(np.array(tokens, np.float64)[codes], owners)
+        return np.array(parsed, np.float64)[codes]
+
+    def require_numeric(self) -> None:
+        if self._complaint:
+            raise HpckitError(
+                f"{self._complaint} Correct it, or leave the column out by naming the others with "
+                "--channels."
+            )
+
+    def require_plain_text(self, ids: np.ndarray) -> None:
+        """Before varying text is left out, make sure that it is no damaged channel or variable."""
+        if self._has_numbers or self._meant_as_numbers:
+            self.require_numeric()
+        owner, *texts = self.clash(ids)
+        if len({folded(text).strip(".,;!") for text in texts}) == 1:
+            raise HpckitError(
+                f"Trajectory {owner!r} has both {texts[0]!r} and {texts[1]!r} in column "
+                f"{self.name!r}. Spell them alike."
+            )
+
+    def clash(self, ids: np.ndarray) -> tuple[str, str, str]:
+        """For a column that varies: a trajectory, and two of its values."""
+        if self._texts.clash:
+            owner, *codes = self._texts.clash
+            first, second = (list(self._text_codes)[int(code)] for code in codes)
+        else:
+            assert self._numbers.clash
+            owner, *numbers = self._numbers.clash
+            first, second = (number_text(float(number)) for number in numbers)
+        return ids[int(owner)], first, second
+
+    def per_trajectory(self, count: int) -> np.ndarray:
+        numbers = self._numbers.up_to(count)
+        if self._complaint or self._has_codes:
+            texts = list(self._text_codes)
+            pairs = zip(self._texts.up_to(count).tolist(), numbers.tolist(), strict=True)
+            return np.array([texts[int(t)] if t == t else number_text(n) for t, n in pairs], object)
+        if (np.abs(numbers) <= 2**53).all() and (numbers % 1 == 0).all():
+            return numbers.astype(bool if self._boolean else np.int64)
+        return numbers.copy()

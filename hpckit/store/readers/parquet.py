@@ -1,0 +1,48 @@
+"""Parquet, a batch at a time. A column of lists becomes one column for each element."""
+
+from collections.abc import Collection, Iterator
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from hpckit.errors import HpckitError
+from hpckit.store.names import cleaned
+from hpckit.store.readers.files import SourceFile
+
+_BATCH_ROWS = 1 << 14
+
+
+def chunks(file: SourceFile, only: Collection[str] | None = None) -> Iterator[dict[str, pd.Series]]:
+    with file.open() as stream:
+        parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
+        names = [name for name in parquet.schema_arrow.names if only is None or name in only]
+        for batch in parquet.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
+            yield {
+                name: pd.Series(values.to_pandas(), copy=False)
+                for field, column in zip(batch.schema, batch.columns, strict=True)
+                for name, values in _flattened(file, cleaned(field.name), column)
+            }
+
+
+def _flattened(file: SourceFile, name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
+    kind = column.type
+    if pa.types.is_struct(kind):
+        for field, values in zip(kind, column.flatten(), strict=True):
+            yield from _flattened(file, f"{name}.{field.name}", values)
+    elif (
+        pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+    ):
+        widths = pc.unique(pc.list_value_length(column)).drop_null().to_pylist()
+        if len(widths) > 1:
+            raise HpckitError(
+                f"{file.path}: the lists in column {name!r} differ in length. Each row must be "
+                "one time step."
+            )
+        for position in range(sum(widths)):
+            yield from _flattened(file, f"{name}.{position}", pc.list_element(column, position))
+    elif pa.types.is_decimal(kind):
+        yield name, column.cast(pa.float64())
+    elif not (pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_map(kind)):
+        yield name, column

@@ -1,0 +1,57 @@
+"""robomimic's HDF5 layout: `data/demo_N/obs/...`, and named subsets under `mask`."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import h5py
+import numpy as np
+
+from hpckit.errors import HpckitError
+from hpckit.store import names
+from hpckit.store.readers.episodes import Episode, element_names
+from hpckit.store.readers.files import SourceFile, unreadable
+
+
+def read_episodes(file: SourceFile, channels: Sequence[str] | None) -> Iterator[Episode]:
+    """The channels are the low-dimensional observations, unless `channels` asks for others."""
+    with unreadable(file.path), h5py.File(file.path, "r") as hdf5:
+        if not isinstance(data := hdf5.get("data"), h5py.Group):
+            raise HpckitError(f"{file.path} is not in robomimic's layout: it has no group 'data'.")
+        masks = {name: set(mask[:].astype(str)) for name, mask in hdf5.get("mask", {}).items()}
+        attrs = {"env_args": data.attrs["env_args"]} if "env_args" in data.attrs else {}
+        rate = json.loads(attrs.get("env_args", "{}")).get("env_kwargs", {}).get("control_freq")
+
+        for demo in sorted(data, key=names.natural_key):
+            if not isinstance(group := data[demo], h5py.Group):
+                raise HpckitError(f"{file.path}: data/{demo} is not a demonstration's group.")
+            arrays = _arrays(group.get("obs", {})) | (_arrays(group) if channels else {})
+            if not arrays:
+                raise HpckitError(
+                    f"{file.path}: {demo} has no observations. Extract them with robomimic's "
+                    "dataset_states_to_obs.py, or use --channels states."
+                )
+            elements = {name: element_names(name, array.shape) for name, array in arrays.items()}
+            if channels:
+                known = [element for own in elements.values() for element in own]
+                wanted = set(names.offered(channels, known))
+                elements = {name: own for name, own in elements.items() if wanted & set(own)}
+            if len({len(arrays[name]) for name in elements}) > 1:
+                raise HpckitError(f"{file.path}: the arrays of {demo} differ in length.")
+            values = np.column_stack([arrays[name][:] for name in elements])
+            yield Episode(
+                demo,
+                values,
+                tuple(element for own in elements.values() for element in own),
+                np.arange(len(values)) / rate if rate else None,
+                {name: demo in members for name, members in masks.items()},
+                attrs,
+            )
+
+
+def _arrays(group: h5py.Group) -> dict[str, h5py.Dataset]:
+    """The numeric arrays with one number or vector a step, which leaves out images."""
+    return {
+        name: item
+        for name, item in group.items()
+        if isinstance(item, h5py.Dataset) and item.ndim in (1, 2) and item.dtype.kind in "biuf"
+    }

@@ -1,0 +1,131 @@
+"""The trajectory store: a CF contiguous ragged array in zarr."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from hpckit.errors import HpckitError
+from hpckit.store import folders
+from hpckit.store.arrays import StoredArray, create_array, read_labels, write_labels
+from hpckit.store.trajectories import LENGTH, SIGNAL, START, Digest, Trajectories
+
+_CHUNK_VALUES = 1 << 18
+_STRUCTURE = "trajectory", "channel", LENGTH, START, SIGNAL, "time"
+STRUCTURE_ATTRS = {
+    "trajectory": {"cf_role": "trajectory_id"},
+    LENGTH: {"sample_dimension": "obs"},
+}
+
+Steps = Iterable[tuple[np.ndarray, np.ndarray]]
+"""Batches of (values, times) that hold a set of trajectories end to end."""
+
+
+def steps_of(trajectories: Trajectories) -> Steps:
+    for batch in trajectories.batches():
+        values = batch.values()
+        batch.require_finite(values)
+        yield values, batch.times()
+
+
+def write_store(folder: Path, trajectories: Trajectories, steps: Steps) -> None:
+    """Write the labels of `trajectories` with these steps, a chunk at a time."""
+    total, width = int(trajectories.lengths.sum()), len(trajectories.channels)
+    chunks = -(-total * width // _CHUNK_VALUES)
+    rows = -(-total // chunks)
+    attrs = {**trajectories.variable_attrs, **STRUCTURE_ATTRS}
+    signal = create_array(
+        folder / SIGNAL, ["obs", "channel"], [total, width], [rows, width], "f8", attrs.get(SIGNAL)
+    )
+    time = create_array(folder / "time", ["obs"], [total], [rows], "f8", attrs.get("time"))
+
+    digest, written = Digest(trajectories), 0
+    for values, times in _in_whole_chunks(steps, rows):
+        signal[written : written + len(times)] = values
+        time[written : written + len(times)] = times
+        digest.add(values, times)
+        written += len(times)
+
+    write_labels(folder / "channel", "channel", np.array(trajectories.channels, object))
+    structure = {
+        "trajectory": trajectories.ids,
+        LENGTH: trajectories.lengths,
+        START: trajectories.offsets[:-1],
+    }
+    for name, labels in {**structure, **trajectories.variables}.items():
+        write_labels(folder / name, "trajectory", labels, attrs.get(name))
+    # The mark goes last, so that an interrupted write leaves nothing that passes for a store.
+    folders.write_attrs(
+        folder,
+        {
+            **trajectories.attrs,
+            **folders.format_marks(folders.TRAJECTORIES),
+            "featureType": "trajectory",
+            "digest": str(digest),
+            "variable_order": list(trajectories.variables),
+        },
+    )
+
+
+def _in_whole_chunks(steps: Steps, rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Re-cut batches at chunk bounds, so that no chunk is written twice."""
+    held: list[tuple[np.ndarray, np.ndarray]] = []
+    room = rows
+
+    def joined() -> tuple[np.ndarray, np.ndarray]:
+        return np.concatenate([v for v, _ in held]), np.concatenate([t for _, t in held])
+
+    for values, times in steps:
+        held.append((values[:room], times[:room]))
+        if len(times) < room:
+            room -= len(times)
+            continue
+        yield joined()
+        stop = len(times) - (len(times) - room) % rows
+        if stop > room:
+            yield values[room:stop], times[room:stop]
+        held, room = [(values[stop:], times[stop:])], rows - (len(times) - stop)
+    if room < rows:
+        yield joined()
+
+
+def open_store(path: Path) -> Trajectories:
+    """Read a store's labels, and leave its steps on disk."""
+    attrs = folders.read_attrs(path, folders.TRAJECTORIES)
+    signal, time = StoredArray(path / SIGNAL), StoredArray(path / "time")
+    present = sorted(array.parent.name for array in path.glob("*/zarr.json"))
+    variables = {}
+    variable_attrs = {SIGNAL: dict(signal.zarr.attrs), "time": dict(time.zarr.attrs)}
+    for name in dict.fromkeys([*attrs.get("variable_order", []), *present]):
+        if name not in _STRUCTURE:
+            variables[name], variable_attrs[name] = read_labels(path / name)
+
+    lengths = read_labels(path / LENGTH)[0]
+    require_aligned(lengths, read_labels(path / START)[0], signal.zarr.shape[0])
+    return Trajectories.end_to_end(
+        read_labels(path / "trajectory")[0],
+        lengths,
+        read_labels(path / "channel")[0].tolist(),
+        signal,
+        time=time,
+        variables=variables,
+        attrs=own_attrs(attrs),
+        variable_attrs=variable_attrs,
+    )
+
+
+def own_attrs(attrs: dict) -> dict:
+    """Drop the attributes that describe one particular store, and would go stale in a copy."""
+    stale = "digest", "variable_order", *folders.format_marks(folders.TRAJECTORIES)
+    return {name: value for name, value in attrs.items() if name not in stale}
+
+
+def require_aligned(lengths: np.ndarray, starts: np.ndarray | None, steps: int) -> None:
+    remedy = "Use hk.select, not isel, sel or sortby, to choose or reorder trajectories."
+    if lengths.sum() != steps:
+        raise HpckitError(
+            f"The trajectories' lengths add up to {lengths.sum():,.0f} steps, but the data has "
+            f"{steps:,}. {remedy}"
+        )
+    if starts is not None and not np.array_equal(starts, lengths.cumsum() - lengths):
+        raise HpckitError(f"The trajectories were reordered without their steps. {remedy}")

@@ -1,0 +1,256 @@
+import io
+import re
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import xarray as xr
+
+import hpckit as hk
+from hpckit.store.readers import delimited
+
+CLEAN = """\
+participant,trial,time,x,y,score,mode
+P1,1,0.0,1.5,1200.25,90,manual
+P1,1,0.5,-1.25,2.5,90,manual
+P1,1,1.0,0.75,3.5,90,manual
+P2,1,0.0,3.5,2.25,75.5,shared
+P2,1,0.5,4.5,2.5,75.5,shared
+"""
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+@pytest.fixture(params=["one chunk", "many chunks"])
+def read(here, request, monkeypatch):
+    if request.param == "many chunks":
+        monkeypatch.setattr(delimited, "_chunk_rows", lambda width: 2)
+
+    def read(text, **options):
+        Path("table.csv").write_bytes(text.encode(options.get("encoding", "utf-8")))
+        return hk.read("table.csv", **options)
+
+    return read
+
+
+def ids(dataset):
+    return dataset["trajectory"].values.tolist()
+
+
+def channel(dataset, name):
+    return dataset["signal"].sel(channel=name).values.tolist()
+
+
+def test_each_column_finds_its_role(read):
+    dataset = read(CLEAN)
+    assert ids(dataset) == ["P1/1", "P2/1"]
+    assert dataset["channel"].values.tolist() == ["x", "y"]
+    assert channel(dataset, "x") == [1.5, -1.25, 0.75, 3.5, 4.5]
+    assert dataset["time"].values.tolist() == [0, 0.5, 1, 0, 0.5]
+    assert dataset["score"].values.tolist() == [90, 75.5]
+    assert dataset["trial"].values.tolist() == [1, 1]
+    assert dataset["mode"].values.tolist() == ["manual", "shared"]
+
+
+SAME = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', CLEAN),
+    "tabs": CLEAN.replace(",", "\t"),
+    "aligned with spaces": CLEAN.replace(",", "   "),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "spaces before commas": CLEAN.replace(",", " ,"),
+    "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "title": "Reaching study\n\n" + CLEAN,
+    "title from a spreadsheet": "Reaching study,,,,,,\n,,,,,,\n" + CLEAN,
+    "export details": "Rate,20\nDevice,mouse\n# a comment\n" + CLEAN,
+    "separator line": "sep=,\n" + CLEAN,
+    "group names": "who,,clock,position,,result,\n" + CLEAN,
+    "units": f"{HEADER}\n,,s,m,m,points,\n{BODY}",
+    "empty rows": CLEAN.replace("manual\n", "manual\n\n,,,,,,\n   \n") + ",,,,,,\n",
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator in rows only": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "capitals": HEADER.title().replace("X,Y", "x,y") + "\n" + BODY,
+    "trial as 1.0": CLEAN.replace(",1,0.5", ",1.0,0.5"),
+    "typographic minus": CLEAN.replace("-", "\u2212"),
+    "rows reversed": "\n".join([HEADER, *BODY.splitlines()[::-1]]),
+    "rows interleaved": "\n".join([HEADER, *sorted(BODY.splitlines(), key=lambda row: row[5:8])]),
+    "score on the last row only": CLEAN.replace(",90,", ",,", 2),
+    "pandas index": pd.read_csv(io.StringIO(CLEAN)).to_csv(),
+    "frame counter": pd.read_csv(io.StringIO(CLEAN)).to_csv(index_label="Frame"),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_files_as_people_save_them(read, name):
+    xr.testing.assert_equal(read(SAME[name]), read(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        (HEADER, "no rows of data"),
+        (CLEAN.replace("4.5", "#DIV/0!"), r"data row 5, column 'x': '#DIV/0!' is not a number"),
+        (CLEAN.replace("1200.25", '"1,200.25"'), "'1,200.25' is not a number"),
+        (re.sub(r"(\d),(\d+\.\d+),(90|75)", r"\1,\2 mm,\3", CLEAN), "mm' is not a number"),
+        (CLEAN.replace("4.5", "NA"), "Trajectory 'P2/1', channel 'x', step 1"),
+        (CLEAN.replace("4.5", "inf"), "step 1: the value is infinite"),
+        (CLEAN.replace("P2,1,0.5", "P2,1,"), "data row 5: the time in column 'time' is empty"),
+        (CLEAN.replace("P2,1,0.5", "P2,,0.5"), "data row 5: the id column 'trial' is empty"),
+        (CLEAN.replace("P2,1,0.5", "p2,1,0.5"), "both 'P2/1' and 'p2/1'"),
+        (CLEAN.replace("manual", "Manual", 1), "Spell them alike"),
+        (CLEAN + "Total,5,2,9,1211,421,\n", "summary row"),
+        (CLEAN.replace("x,y", "x,x"), "2 columns named 'x'"),
+        (CLEAN.replace("1200.25", "1,200.25"), "row 1.*more fields"),
+        (CLEAN.replace("4.5,2.5", "4,5,2,5"), "more fields|Expected 8 fields"),
+        (CLEAN.replace("0.75,3.5", "0,75,3,5"), "more fields|Expected 8 fields"),
+        (CLEAN[:-18], "channel 'y', step 1"),
+        ("time;x\n0;1,250\n1;2,500\n", "decimals or thousands"),
+        ("id,x\n1,5\n2,6\n", "each row has its own id"),
+        ("time,x\n0,5\n1,5\n", "no column of numbers changes"),
+    ],
+)
+def test_faults_are_named(read, text, message):
+    with pytest.raises(hk.HpckitError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "suffix", ["csv.gz", "csv.bz2", "csv.xz", "csv.zip", "csv.zst", "TSV", "parquet"]
+)
+def test_formats_and_compression(read, suffix):
+    frame, path = pd.read_csv(io.StringIO(CLEAN)), f"other.{suffix}"
+    if suffix == "parquet":
+        frame.to_parquet(path, compression="zstd")
+    elif suffix == "csv.zst":
+        with pa.output_stream(path) as stream:
+            stream.write(CLEAN.encode())
+    else:
+        frame.to_csv(path, index=False, sep="\t" if suffix == "TSV" else ",")
+    xr.testing.assert_equal(hk.read(path), read(CLEAN))
+    if suffix != "TSV":
+        Path(path).write_bytes(Path(path).read_bytes()[:-30])
+        with pytest.raises(hk.HpckitError, match=f"{path} cannot be read"):
+            hk.read(path)
+
+
+def test_a_dataframe_reads_like_its_file(read):
+    frame = pd.read_csv(io.StringIO(CLEAN))
+    for form in frame, frame.set_index(["participant", "trial"]), frame.convert_dtypes():
+        xr.testing.assert_equal(hk.read(form), read(CLEAN))
+
+
+def test_another_encoding_is_named_and_not_guessed(read):
+    text = CLEAN.replace("manual", "händisch")
+    assert read(text, encoding="utf-16")["mode"][0] == "händisch"
+    with pytest.raises(hk.HpckitError, match="--encoding"):
+        hk.read("table.csv")
+
+
+def test_ids_are_text_in_natural_order(read):
+    names = ["trial_10", "7", "trial_2", "NA", "007"]
+    dataset = read("id,x\n" + "".join(f"{name},{x}\n" for name in names for x in (1, 2)))
+    assert ids(dataset) == ["007", "7", "NA", "trial_2", "trial_10"]
+
+
+def test_variables_keep_their_spelling(read):
+    rows = [("a", "007", "None", "True", 1), ("b", "12", "Low", "False", "A")]
+    lines = [f"{name},{x},{','.join(map(str, rest))}\n" for name, *rest in rows for x in (1, 2)]
+    dataset = read("trajectory,x,code,help,safe,level\n" + "".join(lines))
+    assert dataset["code"].values.tolist() == ["007", "12"]
+    assert dataset["help"].values.tolist() == ["None", "Low"]
+    assert dataset["safe"].dtype == bool
+    assert dataset["level"].values.tolist() == ["1", "A"]
+
+
+def test_trials_of_different_participants_never_merge(read):
+    with pytest.raises(hk.HpckitError, match="--id participant,trial"):
+        read(CLEAN, id="trial")
+    with pytest.raises(hk.HpckitError, match="time 0 more than once"):
+        read(CLEAN.replace("participant", "who"))
+    with pytest.raises(hk.HpckitError, match="participant P. and of participant P."):
+        read(CLEAN, id="trial", time="none")
+    assert ids(read(CLEAN.replace("participant", "who"), id="WHO,trial")) == ["P1/1", "P2/1"]
+
+
+def test_chosen_channels_may_be_constant_and_spare_a_damaged_column(read):
+    dataset = read(CLEAN.replace("4.5", "oops"), channels=["score", "Y"])
+    assert dataset["channel"].values.tolist() == ["score", "y"]
+    with pytest.raises(hk.HpckitError, match="Did you mean 'score'"):
+        read(CLEAN, channels="scor")
+
+
+def test_changing_text_is_left_out_and_reported(read):
+    dataset = read(CLEAN.replace("manual", "hover", 1))
+    assert "mode" not in dataset
+    assert "'mode' left out" in dataset.attrs["notes"][0]
+
+
+def test_gaps_are_filled_in_time(read):
+    dataset = read("time,x,y\n0,0,\n1,,5\n4,8,inf\n5,9,9\n", missing="interpolate")
+    assert (channel(dataset, "x"), channel(dataset, "y")) == ([0, 2, 8, 9], [5, 5, 8, 9])
+
+
+def test_without_time_an_empty_row_is_a_missing_step(read):
+    text = "x,y\n0,0\n,\n,\n,\n4,8\n,\n,\n,\n"
+    with pytest.raises(hk.HpckitError, match="step 1"):
+        read(text)
+    assert channel(read(text, missing="interpolate"), "y") == [0, 2, 4, 6, 8]
+
+
+@pytest.mark.parametrize("text", ["1.5,2\n3,4\n", "0,1\n1.5,2\n3,4\n", "# 0 1\n1.5 2\n3 4\n"])
+def test_tables_without_names(read, text):
+    assert read(text)["signal"].values.tolist() == [[1.5, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "2024-01-31 10:00:{}",
+        "2024-01-31T10:00:{}+01:00",
+        "31/01/2024 10:00:{}",
+        "1/31/2024 10:00:{}",
+        "01.02.2024 10:00:{}",
+        "2024/01/31 10:00:{}",
+        "31 Jan 2024 10:00:{}",
+        "10:00:{}",
+        "00:{}",
+    ],
+)
+def test_dates_and_times_of_day_become_seconds(read, spelling):
+    rows = [
+        f"{spelling.format(second)},{x}\n" for x, second in enumerate(["01", "00.250", "02.500"])
+    ]
+    dataset = read("Timestamp,x\n" + "".join(rows))
+    assert channel(dataset, "x") == [1, 0, 2]
+    np.testing.assert_allclose(np.diff(dataset["time"]), [0.75, 1.5])
+
+
+def test_an_ambiguous_date_needs_its_format(read):
+    text = "time,x\n01/02/2024,1\n02/02/2024,2\n"
+    with pytest.raises(hk.HpckitError, match="--time-format"):
+        read(text)
+    assert np.diff(read(text, time_format="%d/%m/%Y")["time"]) == 86400
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_import_memory_follows_the_chunk(here, monkeypatch, shuffled):
+    for module in "trajectories", "spool":
+        monkeypatch.setattr(f"hpckit.store.{module}.BATCH_VALUES", 20_000)
+    monkeypatch.setattr("hpckit.store.trajectory_store._CHUNK_VALUES", 20_000)
+    monkeypatch.setattr(delimited, "_chunk_rows", lambda width: 2000)
+    peaks = []
+    for rows in 100_000, 100_000, 400_000:
+        step = np.random.default_rng(0).permutation(rows) if shuffled else np.arange(rows)
+        columns = {"trial": step // 1000, "time": step % 1000, "x": step, "y": -step, "z": step % 7}
+        pd.DataFrame(columns).to_csv("big.csv", index=False)
+        tracemalloc.start()
+        hk.write("big.csv", "big.zarr", overwrite=True)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert np.array_equal(hk.read("big.zarr")["signal"][:, 0], np.arange(rows))
+    assert peaks[2] < 1.3 * peaks[1]
