@@ -1,0 +1,115 @@
+"""Feed tasks to a Dask cluster through a window, so the driver's memory stays flat."""
+
+import contextlib
+import itertools
+import queue
+import secrets
+import time
+from collections.abc import Callable, Collection
+from typing import Any
+
+import cloudpickle
+from distributed import Client, KilledWorker, WorkerPlugin, get_worker
+
+from hpckit.errors import HpckitError
+from hpckit.version import VERSION
+
+_POLL_SECONDS = 0.5
+_NO_WORKER_SECONDS = 600
+_FETCH_SECONDS = 30
+_RETRIES = 2
+_LOST = object()
+"""Stands for a result whose worker died before it was fetched. Dask computes it again."""
+
+
+class _TaskHolder(WorkerPlugin):
+    """Brings the task to each worker once, including workers that join later."""
+
+    def __init__(self, task: Callable[[int], Any]) -> None:
+        self.name = f"hpckit-{secrets.token_hex(8)}"
+        self.version, self.pickled = VERSION, cloudpickle.dumps(task)
+        self.task: Callable[[int], Any] | None = None
+
+
+def _run(name: str, index: int) -> Any:
+    holder = get_worker().plugins[name]
+    if holder.version != VERSION:
+        raise HpckitError(f"A worker has hpckit {VERSION}, not {holder.version}. Install the same.")
+    if holder.task is None:
+        holder.task = cloudpickle.loads(holder.pickled)
+    return holder.task(index)
+
+
+def run_on_dask(
+    task: Callable[[int], Any],
+    indices: Collection[int],
+    deliver: Callable[[int, Any], None],
+    client: Client,
+    cluster: Any = None,
+) -> None:
+    """`cluster` is given if it is ours, and can then say why it has no workers."""
+    holder, waiting = _TaskHolder(task), map(int, indices)
+    finished: queue.SimpleQueue = queue.SimpleQueue()
+    running: dict[Any, int] = {}
+    window, checked, staffed = 0, 0.0, time.monotonic()
+    client.register_plugin(holder)
+    try:
+        while True:
+            if time.monotonic() - checked > _POLL_SECONDS:
+                checked, threads = time.monotonic(), _thread_count(client)
+                window, staffed = 32 + 3 * threads, checked if threads else staffed
+                if cluster is not None:
+                    cluster.raise_if_failed()
+                elif checked - staffed > _NO_WORKER_SECONDS:
+                    raise HpckitError("The Dask scheduler has had no workers for 10 minutes.")
+            for index in itertools.islice(waiting, max(0, window - len(running))):
+                key = f"{holder.name}-{index}"
+                future = client.submit(_run, holder.name, index, key=key, retries=_RETRIES)
+                future.add_done_callback(finished.put)
+                running[future] = index
+            if not running:
+                return
+            try:
+                future = finished.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                continue
+            if (result := _result(future)) is _LOST:
+                future.add_done_callback(finished.put)
+                continue
+            deliver(running.pop(future), result)
+            # A result that is still held would be computed again if its worker died.
+            future.release()
+    finally:
+        if client.status == "running":
+            with contextlib.suppress(OSError):
+                client.cancel(list(running))
+                client.unregister_worker_plugin(holder.name)
+
+
+def _thread_count(client: Client) -> int:
+    with contextlib.suppress(OSError):
+        if client.status == "running":
+            return sum(client.nthreads().values())
+    raise _scheduler_lost()
+
+
+def _scheduler_lost() -> HpckitError:
+    return HpckitError("The Dask scheduler is gone or cancelled the work. Run again to resume.")
+
+
+def _result(future: Any) -> Any:
+    if future.cancelled():
+        raise _scheduler_lost()
+    if future.type is type(None):
+        return None
+    try:
+        return future.result(timeout=_FETCH_SECONDS)
+    except TimeoutError:
+        if future.status == "error":
+            raise
+        return _LOST
+    except KilledWorker:
+        raise HpckitError(
+            "Workers keep dying under the same task, most likely for lack of memory. Give each "
+            "worker more, and run again to resume."
+        ) from None

@@ -1,0 +1,51 @@
+"""Run tasks on threads of this process."""
+
+import functools
+import itertools
+import os
+from collections.abc import Callable, Collection
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
+from typing import Any
+
+import threadpoolctl
+
+
+def usable_cpus() -> int:
+    """The CPUs that taskset or SLURM leaves to this process, which `os.cpu_count` ignores."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _blas() -> threadpoolctl.ThreadpoolController:
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+def blas_threads(count: int) -> AbstractContextManager:
+    return _blas().limit(limits=count)
+
+
+def run_on_threads(
+    task: Callable[[int], Any],
+    indices: Collection[int],
+    deliver: Callable[[int, Any], None],
+    threads: int,
+) -> None:
+    busy = min(threads, len(indices))
+    with blas_threads(threads // busy):
+        if busy == 1:
+            for index in map(int, indices):
+                deliver(index, task(index))
+            return
+        pool, waiting = ThreadPoolExecutor(busy, "hpckit"), map(int, indices)
+        running: dict[Future, int] = {}
+        try:
+            while True:
+                for index in itertools.islice(waiting, 2 * busy - len(running)):
+                    running[pool.submit(task, index)] = index
+                if not running:
+                    return
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    deliver(running.pop(future), future.result())
+        finally:
+            pool.shutdown(cancel_futures=True)
