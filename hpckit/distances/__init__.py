@@ -1,0 +1,1 @@
+"""DTW and MMD distances between trajectories."""

@@ -1,0 +1,62 @@
+"""Dynamic time warping: the measure for matrices, and the path of one pair."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from hpckit.distances.options import DistanceOptions
+from hpckit.distances.scaling import Scaling
+from hpckit.kernels import warping
+from hpckit.kernels.dtw import accumulated_costs
+from hpckit.kernels.vector import lane_count
+from hpckit.store.capacity import require_memory
+from hpckit.store.trajectories import Trajectories
+
+
+@dataclasses.dataclass(frozen=True)
+class Dtw:
+    options: DistanceOptions
+    scaling: Scaling
+
+    @property
+    def _squared(self) -> bool:
+        return self.options.cost == "sqeuclidean"
+
+    def __call__(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
+        costs = accumulated_costs(
+            self.scaling.apply(x, self.options.dtype),
+            self.scaling.apply(y, self.options.dtype) if y else None,
+            window=self.options.window,
+            squared=self._squared,
+        )
+        return self._distances(costs, x, y or x)
+
+    def path(self, x: Trajectories, y: Trajectories) -> tuple[float, np.ndarray]:
+        """The distance and the (i, j) pairs of the best path between two single trajectories."""
+        window = self.options.window
+        cells = math.prod(warping.table_shape(int(x.lengths[0]), int(y.lengths[0]), window))
+        require_memory(cells, "This warping path", "Set a window, or use fewer steps.")
+        first, second = (self.scaling.apply(side, "float64")[0] for side in (x, y))
+        cost, pairs = warping.warping_path(first, second, window=window, squared=self._squared)
+        return self._distances(np.array([[cost]]), x, y).item(), pairs
+
+    def _distances(self, costs: np.ndarray, x: Trajectories, y: Trajectories) -> np.ndarray:
+        if self.options.normalize:
+            costs /= np.maximum.outer(x.lengths.astype(costs.dtype), y.lengths.astype(costs.dtype))
+        if self._squared:
+            np.sqrt(costs, out=costs)
+        if self.scaling.unit != 1:
+            costs *= self.scaling.unit
+        return costs
+
+    def footprints(self, side: Trajectories) -> np.ndarray:
+        return 3 * 8 * len(side.channels) * (side.lengths + 4)
+
+    def workloads(self, side: Trajectories) -> np.ndarray:
+        cell_seconds = (0.28 + 0.145 * len(side.channels)) * 1e-9 / lane_count(self.options.dtype)
+        steps = side.lengths + 4.0
+        if self.options.window is not None:
+            width = 2 * min(self.options.window, steps.max()) + steps.std() + 8
+            steps = np.sqrt(steps * np.minimum(steps, width))
+        return steps * math.sqrt(cell_seconds * (1 if self._squared else 2))

@@ -1,0 +1,159 @@
+"""Maximum mean discrepancy between single trajectories, under either embedding.
+
+It is the biased estimate with the kernel `exp(-d² / 2 sigma²)` (Gretton et al. 2012).
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from hpckit.distances.options import DistanceOptions
+from hpckit.distances.scaling import Scaling
+from hpckit.kernels import mmd
+from hpckit.kernels.vector import lane_count
+from hpckit.store.capacity import require_memory
+from hpckit.store.trajectories import Trajectories
+
+_BANDWIDTH_SAMPLES = {"path": 256, "states": 1000}
+_BANDWIDTH_VALUES = 1 << 24
+_CENTRE_SAMPLES = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class StatesMmd:
+    """Each time step is one sample."""
+
+    options: DistanceOptions
+    scaling: Scaling
+    sigma: float
+
+    def squared(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
+        dtype, gain = self.options.dtype, mmd.states_gain(self.sigma / self.scaling.unit)
+        return mmd.squared_states_mmd(
+            self.scaling.apply(x, dtype, gain), self.scaling.apply(y, dtype, gain) if y else None
+        )
+
+    def __call__(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
+        return np.sqrt(self.squared(x, y)).astype(self.options.dtype, copy=False)
+
+    def sample_counts(self, side: Trajectories) -> np.ndarray:
+        return side.lengths
+
+    def footprints(self, side: Trajectories) -> np.ndarray:
+        return 4 * 8 * len(side.channels) * (side.lengths + 4)
+
+    def workloads(self, side: Trajectories) -> np.ndarray:
+        seconds = (2 + 0.145 * len(side.channels)) * 1e-9 / lane_count(self.options.dtype)
+        return (side.lengths + 4) * math.sqrt(seconds)
+
+
+@dataclasses.dataclass(frozen=True)
+class PathMmd:
+    """Each trajectory, resampled and flattened, is one sample."""
+
+    options: DistanceOptions
+    scaling: Scaling
+    sigma: float
+    centre: np.ndarray
+    """A typical path. Products of paths about it cancel far less than products about zero."""
+
+    def squared(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
+        def paths(side: Trajectories) -> np.ndarray:
+            series = self.scaling.apply(side, "float64")
+            return mmd.resampled_paths(*series, self.options.length, self.centre)
+
+        tile = mmd.squared_distances(paths(x), paths(y) if y else None)
+        factor = 0.5 * (self.scaling.unit / self.sigma) ** 2
+        with np.errstate(over="ignore"):
+            tile *= -min(factor, float(np.finfo(tile.dtype).max))
+        np.expm1(tile, out=tile)
+        tile *= -2
+        return tile
+
+    def __call__(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
+        tile = self.squared(x, y)
+        return np.sqrt(tile, out=tile)
+
+    def sample_counts(self, side: Trajectories) -> np.ndarray:
+        return np.ones_like(side.lengths)
+
+    def footprints(self, side: Trajectories) -> np.ndarray:
+        # Whichever is larger: the steps are dropped as soon as their paths exist.
+        return np.maximum(self.centre.nbytes, 2 * 8 * len(side.channels) * side.lengths)
+
+    def workloads(self, side: Trajectories) -> np.ndarray:
+        return np.full(len(side), math.sqrt(5e-9 + 2.5e-12 * self.centre.nbytes))
+
+
+def mmd_measure(
+    options: DistanceOptions, scaling: Scaling, sigma: float, sides: Sequence[Trajectories]
+) -> StatesMmd | PathMmd:
+    if options.embedding == "states":
+        return StatesMmd(options, scaling, sigma)
+    count = sum(map(len, sides))
+    spaced = np.unique(np.linspace(0, count - 1, _CENTRE_SAMPLES).astype(np.int64))
+    centre = _paths(sides, spaced, scaling, options.length).mean(axis=0)
+    return PathMmd(options, scaling, sigma, centre.astype(options.dtype))
+
+
+def median_bandwidth(
+    options: DistanceOptions, scaling: Scaling, sides: Sequence[Trajectories]
+) -> float:
+    """The median distance among a seeded choice of samples, leaving out zeros if it is zero."""
+    lengths = np.concatenate([side.lengths for side in sides])
+    is_path, limit = options.embedding == "path", _BANDWIDTH_SAMPLES[options.embedding]
+    population = len(lengths) if is_path else int(lengths.sum())
+    if is_path:
+        limit = min(limit, max(16, _BANDWIDTH_VALUES // (options.length * len(sides[0].channels))))
+    random = np.random.default_rng(options.seed)
+    drawn = np.sort(random.choice(population, min(limit, population), replace=False))
+    samples = (
+        _paths(sides, drawn, scaling, options.length)
+        if is_path
+        else _states(sides, drawn, scaling, lengths)
+    )
+    samples -= samples.mean(axis=0)
+    squares = mmd.squared_distances(samples, None)[np.tri(len(samples), k=-1, dtype=bool)]
+    distances = np.sqrt(squares)
+    if not distances.any():
+        return 1.0
+    return float(np.median(distances) or np.median(distances[distances > 0])) * scaling.unit
+
+
+def _batches(sides: Sequence[Trajectories], positions: np.ndarray) -> Iterator[Trajectories]:
+    """The trajectories at these sorted positions, counted through one side after the other."""
+    for side in sides:
+        if len(own := positions[(positions >= 0) & (positions < len(side))]):
+            yield from side.take(own).batches()
+        positions = positions - len(side)
+
+
+def _paths(
+    sides: Sequence[Trajectories], positions: np.ndarray, scaling: Scaling, length: int
+) -> np.ndarray:
+    size = length * len(sides[0].channels)
+    require_memory(16 * size * len(positions), "Resampling", "Use a smaller length.")
+    return np.concatenate(
+        [
+            mmd.resampled_paths(*scaling.apply(batch, "float64"), length, np.zeros(size))
+            for batch in _batches(sides, positions)
+        ]
+    )
+
+
+def _states(
+    sides: Sequence[Trajectories], steps: np.ndarray, scaling: Scaling, lengths: np.ndarray
+) -> np.ndarray:
+    """The samples at these sorted steps, counted through all the trajectories."""
+    ends = lengths.cumsum()
+    owner = np.searchsorted(ends, steps, side="right")
+    owners, rank = np.unique(owner, return_inverse=True)
+    rows = lengths[owners].cumsum()[rank] - (ends[owner] - steps)
+    samples = []
+    for batch in _batches(sides, owners):
+        values = scaling.apply(batch, "float64")[0]
+        samples.append(values[rows[(rows >= 0) & (rows < len(values))]])
+        rows = rows - len(values)
+    return np.concatenate(samples)

@@ -1,0 +1,89 @@
+"""What a distance matrix measures. All of this is part of a result's identity."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
+
+from hpckit.parameters import Parameters
+
+_OWN_OPTIONS = {
+    "dtw": ("window", "cost", "normalize"),
+    "mmd": ("by", "embedding", "length", "sigma", "seed"),
+}
+
+
+def _dtype_name(value: Any) -> Any:
+    return getattr(value, "__name__", None) or str(value)
+
+
+def _weights(value: Any) -> Any:
+    """Also take the command line's spellings: "x=2,y=0.5" and "2,0.5"."""
+    if isinstance(value, str):
+        items = [item.rpartition("=") for item in value.split(",")]
+        return {name: w for name, _, w in items} if "=" in value else [w for _, _, w in items]
+    if isinstance(value, Mapping):
+        return {str(name): weight for name, weight in value.items()}
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+class DistanceOptions(Parameters):
+    metric: Literal["dtw", "mmd"] = "dtw"
+    """Dynamic time warping, or maximum mean discrepancy."""
+
+    scale: Literal["none", "zscore", "trajectory"] | None = None
+    """Z-score each channel over all the data, or within each trajectory. Default: none for DTW
+    and zscore for MMD."""
+
+    weights: Annotated[
+        dict[str, NonNegativeFloat] | list[NonNegativeFloat] | None, BeforeValidator(_weights)
+    ] = None
+    """Factors on channels' squared differences, after scaling: by name (x=2,y=0.5), or one for
+    each channel in order."""
+
+    dtype: Annotated[Literal["float64", "float32"], BeforeValidator(_dtype_name)] = "float64"
+    """float32 is about twice as fast, and good to about six digits."""
+
+    window: int | None = Field(default=None, ge=0)
+    """DTW: how many steps a match may stray from the diagonal, beyond the gap in length."""
+
+    cost: Literal["sqeuclidean", "euclidean"] = "sqeuclidean"
+    """DTW: the root of the summed squared distances, or the sum of the distances."""
+
+    normalize: bool = False
+    """DTW: divide the summed cost by the longer length."""
+
+    by: str | None = None
+    """MMD: compare the groups of this per-trajectory variable."""
+
+    embedding: Literal["path", "states"] = "path"
+    """MMD: a sample is a whole resampled trajectory, or a single time step."""
+
+    length: int = Field(default=1000, ge=1, le=1_000_000)
+    """MMD: the steps that a path is resampled to."""
+
+    sigma: float | None = Field(default=None, ge=1e-100, le=1e100)
+    """MMD: the Gaussian kernel's bandwidth. Default: the median distance between samples."""
+
+    seed: int = Field(default=0, ge=0)
+    """MMD: seeds the choice of samples for that median."""
+
+    device: Literal["cpu"] = "cpu"
+    """Where the kernels run."""
+
+    @model_validator(mode="after")
+    def _fit_the_metric(self) -> Self:
+        for metric, names in _OWN_OPTIONS.items():
+            for name in names:
+                if metric != self.metric and name in self.model_fields_set:
+                    raise ValueError(f"The option {name!r} is for {metric}, not {self.metric}.")
+        return self
+
+    def identity(self) -> dict[str, Any]:
+        """The options that shape the values, with defaults spelled out."""
+        unset = "scale" not in self.model_fields_set
+        scale = "zscore" if unset and self.metric == "mmd" else self.scale or "none"
+        own = {name: getattr(self, name) for name in _OWN_OPTIONS[self.metric]}
+        if self.metric == "mmd" and self.embedding == "states":
+            del own["length"]
+        return {"metric": self.metric, **own, "scale": scale, "dtype": self.dtype}

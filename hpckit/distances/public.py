@@ -1,0 +1,160 @@
+"""The public functions for distances."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hpckit.distances.dtw import Dtw
+from hpckit.distances.inputs import channel_weights, open_sides
+from hpckit.distances.matrix import Matrix
+from hpckit.distances.options import DistanceOptions
+from hpckit.distances.scaling import Scaling, Survey
+from hpckit.engine.engine import Engine
+from hpckit.engine.options import ComputeOptions
+from hpckit.errors import HpckitError, explained_os_errors
+from hpckit.parameters import checked_together
+from hpckit.store.datasets import positions_of
+from hpckit.store.matrix_store import open_matrix
+from hpckit.store.options import ReadOptions
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Weights = Mapping[str, float] | Sequence[float] | None
+
+
+def dtw_matrix(
+    x: Any,
+    y: Any = None,
+    *,
+    window: int | None = None,
+    cost: str = "sqeuclidean",
+    normalize: bool = False,
+    scale: str | None = None,
+    channels: str | Sequence[str] | None = None,
+    weights: Weights = None,
+    dtype: Any = "float64",
+    threads: int | None = None,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    device: str = "cpu",
+    **options: Any,
+) -> "xr.DataArray":
+    """Exact dynamic time warping distances, as a DataArray (row, col) labelled with ids.
+
+    Args:
+        x: A Dataset, a store or other source, a list of (time, channel) or 1-D arrays, a 3-D array
+            (trajectory, time, channel), or a 2-D array (trajectory, time).
+        y: A second set, for the columns. Without it `x` meets itself, in half the time.
+        window: How many steps a match may stray from the diagonal, beyond the gap in length.
+        cost: "sqeuclidean" is the root of the summed squared distances along the path, and
+            "euclidean" is the sum of the distances.
+        normalize: Divide the summed cost by the longer length, before any root.
+        scale: "zscore" scales each channel over all the data, and "trajectory" within each one.
+        channels: The channels to use: names, groups or patterns.
+        weights: Factors on the channels' squared differences, by name or in order.
+        dtype: "float64" or "float32".
+        threads: Default: every CPU that this process may use.
+        out: A result store to write. The same call resumes it.
+        overwrite: Replace a matrix at `out` and start again.
+        client: A Dask client to run on.
+        device: "cpu".
+        **options: `workers`, `scheduler`, `progress`, and the options of `hk.read`.
+    """
+    own = {"window": window, "cost": cost, "normalize": normalize, "scale": scale}
+    shared = {"channels": channels, "weights": weights, "dtype": dtype, "threads": threads}
+    return _matrix(
+        x, y, out, overwrite, client, metric="dtw", device=device, **own, **shared, **options
+    )
+
+
+def mmd_matrix(
+    x: Any,
+    y: Any = None,
+    *,
+    by: str | None = None,
+    embedding: str = "path",
+    length: int = 1000,
+    sigma: float | None = None,
+    scale: str | None = "zscore",
+    seed: int = 0,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    **options: Any,
+) -> "xr.DataArray":
+    """Maximum mean discrepancies, as a DataArray (row, col) labelled with ids or groups.
+
+    It is the root of the biased estimate, with the kernel `exp(-d² / 2 sigma²)`.
+
+    Args:
+        x: Trajectories, as for `dtw_matrix`.
+        y: A second set, for the columns.
+        by: A per-trajectory variable whose groups are compared. In a set that lacks it, and
+            without it, each trajectory stands alone.
+        embedding: "path" makes each trajectory one sample, resampled to `length` steps and
+            flattened. "states" makes each time step one sample.
+        length: The steps of a resampled path.
+        sigma: The bandwidth, in the units of the scaled data. Default: the median distance
+            between samples. The value used is in the result's `attrs["sigma"]`.
+        scale: None, "zscore" or "trajectory".
+        seed: Seeds the choice of samples for the median.
+        out: A result store to write. The same call resumes it.
+        overwrite: Replace a matrix at `out` and start again.
+        client: A Dask client to run on.
+        **options: `channels`, `weights`, `dtype`, `threads` and the rest, as for `dtw_matrix`.
+    """
+    own = {"by": by, "embedding": embedding, "length": length, "sigma": sigma, "seed": seed}
+    return _matrix(x, y, out, overwrite, client, metric="mmd", scale=scale, **own, **options)
+
+
+@explained_os_errors()
+def _matrix(
+    x: Any, y: Any, out: Any, overwrite: bool, client: Any, **values: Any
+) -> "xr.DataArray":
+    import xarray as xr
+
+    options, reading, compute = checked_together(
+        values, DistanceOptions, ReadOptions, ComputeOptions
+    )
+    with Engine(compute, client) as engine:
+        matrix = Matrix(open_sides(x, y, reading), options)
+        if out is not None:
+            matrix.into_store(engine, Path(out).expanduser(), overwrite)
+            return open_matrix(Path(out).expanduser())
+        distances, provenance = matrix.in_memory(engine)
+    coordinates = dict(zip(("row", "col"), matrix.labels, strict=True))
+    return xr.DataArray(distances, coordinates, ("row", "col"), "distance", provenance)
+
+
+@explained_os_errors()
+def dtw_path(x: Any, y: Any, *, among: Any = None, **options: Any) -> "xr.Dataset":
+    """The best warping path between two trajectories.
+
+    Args:
+        x: One trajectory, as a (time, channel) or 1-D array. With `among`, its id or position.
+        y: The other one.
+        among: A set that holds both. Scaling is then fitted over it, as in its matrix.
+        **options: `window`, `cost`, `normalize`, `scale`, `channels` and `weights`, as for
+            `dtw_matrix`, and the options of `hk.read`.
+
+    Returns:
+        A Dataset with the matched steps `i(step)` of `x` and `j(step)` of `y`, and `distance`.
+    """
+    import xarray as xr
+
+    distance, reading = checked_together({**options, "metric": "dtw"}, DistanceOptions, ReadOptions)
+    if among is None:
+        first, second = (side if hasattr(side, "data_vars") else [side] for side in (x, y))
+        pair = sides = open_sides(first, second, reading)
+    else:
+        sides = open_sides(among, None, reading)
+        pair = [sides[0].take(positions_of(sides[0], which)) for which in (x, y)]
+    if any(len(side) != 1 for side in pair):
+        raise HpckitError("A warping path joins two single trajectories.")
+    weights = channel_weights(distance.weights, sides[0].channels)
+    scaling = Scaling.fit(Survey.of(sides), distance.identity()["scale"], weights)
+    value, steps = Dtw(distance, scaling).path(pair[0], pair[-1])
+    return xr.Dataset({"i": ("step", steps[:, 0]), "j": ("step", steps[:, 1]), "distance": value})

@@ -1,0 +1,83 @@
+"""Fit the scaling of channels in one pass over the data, and apply it to each tile's rows."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from hpckit.errors import HpckitError
+from hpckit.kernels import moments
+from hpckit.store.trajectories import Digest, Trajectories
+
+_LARGEST_SPREAD = 1e140
+
+Series = tuple[np.ndarray, np.ndarray]
+"""(values, offsets), as the kernels take them."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Survey:
+    """What one pass over the sets finds: each channel's mean and spread, and each set's digest."""
+
+    mean: np.ndarray
+    spread: np.ndarray
+    digests: list[str]
+
+    @classmethod
+    def of(cls, sides: Sequence[Trajectories], with_digests: bool = False) -> Self:
+        channels = sides[0].channels
+        count, mean, squares, digests = 0, np.zeros(len(channels)), np.zeros(len(channels)), []
+        for side in sides:
+            digest = Digest(side) if with_digests else None
+            for batch in side.batches():
+                values = batch.values()
+                moments.add_moments(values, count, mean, squares)
+                count += len(values)
+                if not (usable := squares <= count * _LARGEST_SPREAD**2).all():
+                    batch.require_finite(values)
+                    raise HpckitError(
+                        f"Channel {channels[usable.argmin()]!r} holds values too large to square. "
+                        "If they mark missing data, replace them with NaN."
+                    )
+                if digest:
+                    digest.add(values)
+            digests += [str(digest)] * with_digests
+        return cls(mean, np.sqrt(np.maximum(squares, 0) / count), digests)
+
+
+@dataclasses.dataclass(frozen=True)
+class Scaling:
+    """Maps a value to `(value - centre) * gain / unit`. Plain lists, so that it stores as JSON."""
+
+    centre: list[float]
+    gain: list[float]
+    unit: float
+    """A power of two that keeps squares within float32's range, and so changes no digit."""
+    per_trajectory: bool
+
+    @classmethod
+    def fit(cls, survey: Survey, scale: str, weights: np.ndarray) -> Self:
+        centre, spread, gain = survey.mean, survey.spread, np.sqrt(weights)
+        if scale == "trajectory":
+            centre, spread = np.zeros_like(centre), np.ones_like(spread)
+        elif scale == "zscore":
+            varies = spread > moments.ROUNDING_NOISE * np.abs(centre)
+            gain = np.divide(gain, spread, out=np.zeros_like(gain), where=varies)
+        exponent = math.frexp((spread * gain).max())[1]
+        unit = 2.0**exponent if abs(exponent) > 16 else 1.0
+        return cls(centre.tolist(), gain.tolist(), unit, scale == "trajectory")
+
+    def apply(self, trajectories: Trajectories, dtype: str, factor: float = 1.0) -> Series:
+        """Read and scale. Centring comes before rounding, so an offset cannot spoil float32."""
+        values, offsets = trajectories.values(), trajectories.offsets
+        centre, gain = np.array(self.centre), np.array(self.gain) * (factor / self.unit)
+        if self.per_trajectory:
+            raw, values = values, np.empty_like(values)
+            moments.standardise_each(raw, offsets, np.empty_like(gain), np.empty_like(gain), values)
+        if dtype == "float64" and (gain == 1).all():
+            return values, offsets
+        scaled = np.empty(values.shape, dtype)
+        moments.shift_and_scale(values, centre, gain, scaled)
+        return scaled, offsets

@@ -1,0 +1,1 @@
+"""Steps that take files to stored results, as the command line runs them."""
