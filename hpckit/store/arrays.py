@@ -1,9 +1,11 @@
 """Checksummed zarr arrays, written so that plain xarray reads them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import google_crc32c
 import numpy as np
 import zarr
 from zarr.codecs import Crc32cCodec
@@ -34,6 +36,35 @@ def create_array(
         attributes=dict(attrs or {}),
         config={"write_empty_chunks": True},
     )
+
+
+@contextmanager
+def appending(array: zarr.Array) -> Iterator[Callable[[np.ndarray], None]]:
+    """Fill a new float64 array from `create_array`, chunked by rows alone, with runs of rows.
+
+    A chunk is its bytes and then their CRC-32C. Streaming them to its file takes half the time of
+    going through zarr, which needs whole chunks and copies each one twice.
+    """
+    folder, size = Path(str(array.store.root), "c"), array.chunks[0]  # type: ignore[attr-defined]
+    written = checksum = 0
+
+    def append(rows: np.ndarray) -> None:
+        nonlocal written, checksum
+        while len(rows):
+            chunk, used = divmod(written, size)
+            part, rows = rows[: size - used], rows[size - used :]
+            data = np.ascontiguousarray(part, "<f8").ravel().view(np.uint8)
+            checksum = google_crc32c.extend(checksum if used else 0, data)
+            written += len(part)
+            path = folder.joinpath(str(chunk), *["0"] * (array.ndim - 1))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("ab") as file:
+                file.write(data.data)
+                if written % size == 0:
+                    file.write(checksum.to_bytes(4, "little"))
+
+    yield append
+    append(np.full((-written % size, *array.shape[1:]), np.nan))
 
 
 def write_labels(

@@ -10,7 +10,7 @@ from hpckit.errors import HpckitError, listing
 from hpckit.store import names
 from hpckit.store.options import ReadOptions
 from hpckit.store.readers import roles, tables
-from hpckit.store.readers.columns import Column, is_blank, number_in, number_text
+from hpckit.store.readers.columns import Column, blank_rows, number_in, number_text
 from hpckit.store.readers.files import SourceFile
 from hpckit.store.trajectories import Trajectories
 
@@ -93,7 +93,7 @@ def with_side_table(trajectories: Trajectories, path: Path, options: ReadOptions
 def _read_side_table(path: Path, options: ReadOptions) -> dict[str, np.ndarray]:
     chunks = list(tables.chunks_of([SourceFile(path)], options, lambda _: True))
     cells = {n: pd.concat([c.cells[n].astype(object) for c in chunks]) for n in chunks[0].cells}
-    filled = ~np.all([is_blank(column) for column in cells.values()], axis=0)
+    filled = ~blank_rows(cells)
     rows = np.flatnonzero(filled)
     table = {}
     for name, values in cells.items():

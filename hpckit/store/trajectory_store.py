@@ -1,13 +1,13 @@
 """The trajectory store: a CF contiguous ragged array in zarr."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from hpckit.errors import HpckitError
 from hpckit.store import folders
-from hpckit.store.arrays import StoredArray, create_array, read_labels, write_labels
+from hpckit.store.arrays import StoredArray, appending, create_array, read_labels, write_labels
 from hpckit.store.trajectories import LENGTH, SIGNAL, START, Digest, Trajectories
 
 _CHUNK_VALUES = 1 << 18
@@ -39,12 +39,12 @@ def write_store(folder: Path, trajectories: Trajectories, steps: Steps) -> None:
     )
     time = create_array(folder / "time", ["obs"], [total], [rows], "f8", attrs.get("time"))
 
-    digest, written = Digest(trajectories), 0
-    for values, times in _in_whole_chunks(steps, rows):
-        signal[written : written + len(times)] = values
-        time[written : written + len(times)] = times
-        digest.add(values, times)
-        written += len(times)
+    digest = Digest(trajectories)
+    with appending(signal) as add_values, appending(time) as add_times:
+        for values, times in steps:
+            add_values(values)
+            add_times(times)
+            digest.add(values, times)
 
     write_labels(folder / "channel", "channel", np.array(trajectories.channels, object))
     structure = {
@@ -65,28 +65,6 @@ def write_store(folder: Path, trajectories: Trajectories, steps: Steps) -> None:
             "variable_order": list(trajectories.variables),
         },
     )
-
-
-def _in_whole_chunks(steps: Steps, rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Re-cut batches at chunk bounds, so that no chunk is written twice."""
-    held: list[tuple[np.ndarray, np.ndarray]] = []
-    room = rows
-
-    def joined() -> tuple[np.ndarray, np.ndarray]:
-        return np.concatenate([v for v, _ in held]), np.concatenate([t for _, t in held])
-
-    for values, times in steps:
-        held.append((values[:room], times[:room]))
-        if len(times) < room:
-            room -= len(times)
-            continue
-        yield joined()
-        stop = len(times) - (len(times) - room) % rows
-        if stop > room:
-            yield values[room:stop], times[room:stop]
-        held, room = [(values[stop:], times[stop:])], rows - (len(times) - stop)
-    if room < rows:
-        yield joined()
 
 
 def open_store(path: Path) -> Trajectories:

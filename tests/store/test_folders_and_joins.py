@@ -82,6 +82,22 @@ def test_sources_that_cannot_be_read(here, source, message):
         hk.read(source)
 
 
+@pytest.mark.parametrize(
+    ("row", "message"), [("1,oops,2", "'oops' is not a number"), ("1,2,3,4", "more fields")]
+)
+def test_a_fault_is_traced_to_its_own_file_and_row(lab, row, message):
+    save("lab [2]/P02/trial_2.csv", f"time,x,y\n0,1,2\n{row}\n")
+    with pytest.raises(hk.HpckitError, match=rf"P02/trial_2\.csv, data row 2.*{message}"):
+        hk.read(PATTERN)
+
+
+def test_empty_lines_do_not_move_rows_between_files(lab):
+    expected = hk.read(PATTERN)
+    file = Path("lab [2]/P01/trial_2.csv")
+    file.write_text(file.read_text().replace("\n", "\n\n"))
+    assert hk.read(PATTERN).equals(expected)
+
+
 def test_side_tables_add_variables(lab):
     save(
         "lab [2]/people.csv",

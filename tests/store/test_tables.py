@@ -26,7 +26,7 @@ HEADER, BODY = CLEAN.split("\n", 1)
 @pytest.fixture(params=["one chunk", "many chunks"])
 def read(here, request, monkeypatch):
     if request.param == "many chunks":
-        monkeypatch.setattr(delimited, "_chunk_rows", lambda width: 2)
+        monkeypatch.setattr(delimited, "_CHUNK_VALUES", 0)
 
     def read(text, **options):
         Path("table.csv").write_bytes(text.encode(options.get("encoding", "utf-8")))
@@ -106,8 +106,9 @@ def test_files_as_people_save_them(read, name):
         (CLEAN + "Total,5,2,9,1211,421,\n", "summary row"),
         (CLEAN.replace("x,y", "x,x"), "2 columns named 'x'"),
         (CLEAN.replace("1200.25", "1,200.25"), "row 1.*more fields"),
-        (CLEAN.replace("4.5,2.5", "4,5,2,5"), "more fields|Expected 8 fields"),
-        (CLEAN.replace("0.75,3.5", "0,75,3,5"), "more fields|Expected 8 fields"),
+        (CLEAN.replace("4.5,2.5", "4,5,2,5"), "row 5: there are more fields|line 6, saw 9"),
+        (CLEAN.replace("0.75,3.5", "0,75,3,5"), "row 3: there are more fields|line 4, saw 9"),
+        (CLEAN.replace("75.5,shared", '75.5,"shared', 1), "EOF inside string"),
         (CLEAN[:-18], "channel 'y', step 1"),
         ("time;x\n0;1,250\n1;2,500\n", "decimals or thousands"),
         ("id,x\n1,5\n2,6\n", "each row has its own id"),
@@ -172,7 +173,7 @@ def test_trials_of_different_participants_never_merge(read):
         read(CLEAN, id="trial")
     with pytest.raises(hk.HpckitError, match="time 0 more than once"):
         read(CLEAN.replace("participant", "who"))
-    with pytest.raises(hk.HpckitError, match="participant P. and of participant P."):
+    with pytest.raises(hk.HpckitError, match=r"participant P. and of participant P."):
         read(CLEAN, id="trial", time="none")
     assert ids(read(CLEAN.replace("participant", "who"), id="WHO,trial")) == ["P1/1", "P2/1"]
 
@@ -188,6 +189,11 @@ def test_changing_text_is_left_out_and_reported(read):
     dataset = read(CLEAN.replace("manual", "hover", 1))
     assert "mode" not in dataset
     assert "'mode' left out" in dataset.attrs["notes"][0]
+
+
+def test_a_quoted_value_may_span_lines(read):
+    note = "first line\n" * 9 + "last, line"
+    assert read(CLEAN.replace("manual", f'"{note}"'))["mode"].values.tolist() == [note, "shared"]
 
 
 def test_gaps_are_filled_in_time(read):
@@ -242,7 +248,7 @@ def test_import_memory_follows_the_chunk(here, monkeypatch, shuffled):
     for module in "trajectories", "spool":
         monkeypatch.setattr(f"hpckit.store.{module}.BATCH_VALUES", 20_000)
     monkeypatch.setattr("hpckit.store.trajectory_store._CHUNK_VALUES", 20_000)
-    monkeypatch.setattr(delimited, "_chunk_rows", lambda width: 2000)
+    monkeypatch.setattr(delimited, "_CHUNK_VALUES", 10_000)
     peaks = []
     for rows in 100_000, 100_000, 400_000:
         step = np.random.default_rng(0).permutation(rows) if shuffled else np.arange(rows)

@@ -1,13 +1,15 @@
 """Follow one column of a table through its chunks, and learn what it is."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hpckit.errors import HpckitError
 from hpckit.store.names import cleaned, folded
+from hpckit.store.readers.files import SourceFile
 
 MISSING_WORDS = frozenset(
     ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "-nan", "null", "NULL", "None", "<NA>"]
@@ -20,6 +22,20 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 
 Place = Callable[[int], str]
 """Describes where a row of the current chunk is, for a message."""
+
+
+class Chunk(NamedTuple):
+    """Rows of a table: `counts[k]` of them from `files[k]`. Several files come only whole."""
+
+    files: Sequence[SourceFile]
+    counts: Sequence[int]
+    cells: dict[str, pd.Series]
+    decimal: str = "."
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, file: SourceFile, cells: dict[str, pd.Series]) -> "Chunk":
+        return cls([file], [len(next(iter(cells.values()), ()))], cells)
 
 
 def looks_numeric(text: str) -> bool:
@@ -40,7 +56,14 @@ def number_in(text: str, decimal: str = ".") -> float | None:
 
 def spellings(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Return (codes, texts), where `texts[codes[row]]` is a cell's text, empty if missing."""
-    codes, distinct = cells.array.factorize()
+    if cells.dtype == object:
+        # Ids and labels come in long runs, and comparing is cheaper than hashing.
+        values = cells.values
+        heads = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+        codes, distinct = pd.factorize(values[heads])
+        codes = codes.repeat(np.diff(heads, append=len(values)))
+    else:
+        codes, distinct = cells.array.factorize()
     return codes, [*map(cleaned, distinct.tolist()), ""]
 
 
@@ -49,6 +72,14 @@ def is_blank(cells: pd.Series) -> np.ndarray:
         return cells.isna().to_numpy()
     codes, texts = spellings(cells)
     return np.array([not text for text in texts])[codes]
+
+
+def blank_rows(cells: Mapping[str, pd.Series]) -> np.ndarray:
+    blank: np.ndarray = np.array(True)
+    for column in sorted(cells.values(), key=lambda column: column.dtype.kind == "O"):
+        if not (blank := blank & is_blank(column)).any():
+            break
+    return blank
 
 
 def number_text(number: float) -> str:
@@ -120,11 +151,7 @@ class Column:
             return np.full(len(cells), np.nan)
         kind = cells.dtype.kind
         if kind in "bf" or (kind in "iu" and not np.abs(cells.array).max() > 2**53):
-            numbers = (
-                np.asarray(cells.array, np.float64)
-                if isinstance(cells.dtype, np.dtype)
-                else cells.to_numpy(np.float64, na_value=np.nan)
-            )
+            numbers = cells.to_numpy(np.float64)
             self._boolean = self._boolean and (kind == "b" or bool(np.isnan(numbers).all()))
         else:
             numbers = self._add_texts(cells, owners, decimal, place)

@@ -13,6 +13,7 @@ from hpckit.errors import HpckitError
 from hpckit.store import names
 from hpckit.store.options import ReadOptions
 from hpckit.store.readers import parquet, tables
+from hpckit.store.readers.columns import Chunk
 from hpckit.store.readers.files import find_files, unreadable
 from hpckit.store.trajectories import Trajectories
 
@@ -41,7 +42,7 @@ def read_dataset(folder: Path, options: ReadOptions, scratch: Path | None) -> Tr
     features = {name: own for name, own in features.items() if set(own) & set(wanted)}
     files = find_files([str(folder / "data")])
 
-    def chunks() -> Iterator[tables.Chunk]:
+    def chunks() -> Iterator[Chunk]:
         for file in files:
             for cells in parquet.chunks(file, [_ID, _TIME, *features]):
                 named = {name: cells[name] for name in (_ID, _TIME) if name in cells}
@@ -54,7 +55,7 @@ def read_dataset(folder: Path, options: ReadOptions, scratch: Path | None) -> Tr
                     if len(found) != len(own):
                         raise HpckitError(f"{file.path}: {name} does not match meta/info.json.")
                     named |= zip(own, found, strict=True)
-                yield tables.Chunk(file, named)
+                yield Chunk.of(file, named)
 
     reading = ReadOptions(id=[_ID], time=_TIME, channels=wanted)
     return _with_tasks(tables.gather(chunks(), files, reading, scratch), folder, info)

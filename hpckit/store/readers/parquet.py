@@ -17,6 +17,8 @@ _BATCH_ROWS = 1 << 14
 def chunks(file: SourceFile, only: Collection[str] | None = None) -> Iterator[dict[str, pd.Series]]:
     with file.open() as stream:
         parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
+        if not parquet.metadata.num_rows:
+            raise HpckitError(f"{file.path} has no rows of data.")
         names = [name for name in parquet.schema_arrow.names if only is None or name in only]
         for batch in parquet.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
             yield {

@@ -1,9 +1,9 @@
 """Gather trajectories from long-format tables: one row for each time step."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,44 +11,36 @@ import pandas as pd
 from hpckit.errors import HpckitError, listing
 from hpckit.store import names
 from hpckit.store.options import ReadOptions
-from hpckit.store.readers import roles
+from hpckit.store.readers import delimited, roles
 from hpckit.store.readers.clock import Clock
-from hpckit.store.readers.columns import Column, Place, is_blank, spellings, typed
-from hpckit.store.readers.delimited import DelimitedReader
+from hpckit.store.readers.columns import (
+    Chunk,
+    Column,
+    Place,
+    blank_rows,
+    is_blank,
+    spellings,
+    typed,
+)
 from hpckit.store.readers.files import PARQUET_SUFFIXES, SourceFile
 from hpckit.store.spool import Spool
 from hpckit.store.trajectories import Trajectories
 
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]0+$")
 _SUMMARY_WORDS = {"total", "totals", "sum", "mean", "average", "grand total"}
 _ID_HINT = "Name the columns that identify a trajectory with --id, such as --id participant,trial."
-
-
-class Chunk(NamedTuple):
-    file: SourceFile
-    cells: dict[str, pd.Series]
-    decimal: str = "."
-    notes: tuple[str, ...] = ()
 
 
 def chunks_of(
     files: Sequence[SourceFile], options: ReadOptions, keep_as_text: Callable[[str], bool]
 ) -> Iterator[Chunk]:
-    reader = DelimitedReader(options, keep_as_text)
-    for file in files:
-        if file.suffix in PARQUET_SUFFIXES:
+    for binary, run in itertools.groupby(files, lambda file: file.suffix in PARQUET_SUFFIXES):
+        if binary:
             from hpckit.store.readers import parquet
 
-            found = (Chunk(file, cells) for cells in parquet.chunks(file))
+            yield from (Chunk.of(file, cells) for file in run for cells in parquet.chunks(file))
         else:
-            found = (
-                Chunk(file, cells, reader.layout.decimal or ".", reader.layout.notes)
-                for cells in reader.chunks(file)
-                if reader.layout
-            )
-        if (first := next(found, None)) is None or not len(next(iter(first.cells.values()), ())):
-            raise HpckitError(f"{file.path} has no rows of data.")
-        yield first
-        yield from found
+            yield from delimited.chunks(list(run), options, keep_as_text)
 
 
 def read_tables(
@@ -67,7 +59,7 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Trajectories:
         raise HpckitError("The table needs rows, and columns with distinct names.")
     file = SourceFile(Path("The table"), "0")
     cells = {names.cleaned(name): column for name, column in frame.items()}
-    return gather([Chunk(file, cells)], [file], options, None)
+    return gather([Chunk.of(file, cells)], [file], options, None)
 
 
 def gather(
@@ -75,11 +67,18 @@ def gather(
 ) -> Trajectories:
     table = None
     for chunk in chunks:
-        table = table or _Table(chunk, files, options, scratch)
-        table.add(chunk)
+        if sum(chunk.counts):
+            table = table or _Table(chunk, files, options, scratch)
+            table.add(chunk)
     if table is None or not table.keys:
         raise HpckitError(f"{files[0].path} has no rows of data.")
     return table.finish()
+
+
+def _id_spellings(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """A spreadsheet saves trial 12 as 12.0."""
+    codes, texts = spellings(cells)
+    return codes, [_WHOLE_NUMBER.sub(r"\1", text) if text[-1:] == "0" else text for text in texts]
 
 
 class _Table:
@@ -88,20 +87,20 @@ class _Table:
     def __init__(
         self, first: Chunk, files: Sequence[SourceFile], options: ReadOptions, scratch: Path | None
     ) -> None:
-        self.options, self.header, self.first_file = options, list(first.cells), first.file
-        self.shadowed = [name for name in self.header if names.find(name, first.file.fields)]
+        self.options, self.header, self.first_file = options, list(first.cells), first.files[0]
+        self.shadowed = [name for name in self.header if names.find(name, first.files[0].fields)]
         columns = [name for name in self.header if name not in self.shadowed]
         try:
             self.id_names = roles.id_columns(columns, files, options)
             others = [name for name in columns if name not in self.id_names]
             self.time_name = roles.time_column(others, options)
         except HpckitError as error:
-            raise HpckitError(f"{first.file.path}: {error}") from None
+            raise HpckitError(f"{first.files[0].path}: {error}") from None
         self.id_cells = [name for name in self.id_names if name in columns]
         self.clock = Clock(self.time_name or "", options.time_format)
         self.columns = {name: Column(name) for name in others if name != self.time_name}
         self.fields = {
-            name: Column(name) for name in first.file.fields if name not in self.id_names
+            name: Column(name) for name in first.files[0].fields if name not in self.id_names
         }
         self.spooled = (
             names.offered(options.channels, list(self.columns))
@@ -113,21 +112,33 @@ class _Table:
         self.keys: dict[tuple[str, ...], int] = {}
         self.lengths = np.zeros(0, np.int64)
         self.runs, self.last_owner = 0, -1
-        self.file, self.rows_read, self.held_blanks = first.file, 0, 0
+        self.file, self.rows_read, self.held_blanks = first.files[0], 0, 0
         self.notes: dict[str, None] = {}
 
     def add(self, chunk: Chunk) -> None:
-        if chunk.file is not self.file:
-            self.file, self.rows_read, self.held_blanks = chunk.file, 0, 0
+        if chunk.files[0] is not self.file:
+            self.file, self.rows_read, self.held_blanks = chunk.files[0], 0, 0
         self.notes |= dict.fromkeys(chunk.notes)
         cells, rows = self._without_blank_rows(self._in_header_order(chunk))
         if not len(rows):
             return
+        counts = chunk.counts if len(chunk.files) > 1 else [len(rows)]
+        sources, firsts = np.arange(len(counts)).repeat(counts), np.cumsum(counts) - counts
 
         def place(row: int) -> str:
-            return f"{chunk.file.path}, data row {rows[row] + 1:,}"
+            number = rows[row] - firsts[sources[row]] + 1
+            return f"{chunk.files[sources[row]].path}, data row {number:,}"
 
-        owners = self._owners(cells, len(rows), place)
+        def in_paths(field: str) -> list[str]:
+            return [file.fields.get(field, file.name) for file in chunk.files]
+
+        owners = self._owners(
+            [
+                _id_spellings(cells[name]) if name in self.id_cells else (sources, in_paths(name))
+                for name in self.id_names
+            ],
+            place,
+        )
         self.owners.append(owners)
         if self.time_name:
             self.time.append(self.clock.read(cells[self.time_name], chunk.decimal, place))
@@ -135,9 +146,9 @@ class _Table:
             name: column.add(cells[name], owners, chunk.decimal, place)
             for name, column in self.columns.items()
         }
-        self.signal.append(np.array([numbers[name] for name in self.spooled] or [owners]).T)
+        self.signal.append(np.column_stack([numbers[name] for name in self.spooled] or [owners]))
         for name, column in self.fields.items():
-            column.add(pd.Series([chunk.file.fields[name]] * len(rows)), owners, ".", place)
+            column.add(pd.Series(in_paths(name)).take(sources), owners, ".", place)
 
     def _in_header_order(self, chunk: Chunk) -> dict[str, pd.Series]:
         if list(chunk.cells) == self.header:
@@ -154,8 +165,8 @@ class _Table:
         if needed or (extra and not self.options.channels):
             difference = f"lacks {listing(needed)}" if needed else f"also has {listing(extra)}"
             raise HpckitError(
-                f"{chunk.file.path} {difference}, unlike {self.first_file.path}. Choose the files "
-                "with a pattern, or the columns with --channels."
+                f"{chunk.files[0].path} {difference}, unlike {self.first_file.path}. Choose "
+                "the files with a pattern, or the columns with --channels."
             )
         self.notes |= {f"column {name!r} left out: only some files have it": None for name in extra}
         empty = pd.Series(np.full(len(next(iter(chunk.cells.values()))), np.nan))
@@ -167,12 +178,9 @@ class _Table:
         self, cells: dict[str, pd.Series]
     ) -> tuple[dict[str, pd.Series], np.ndarray]:
         """Drop rows of bare separators. Returns the rest with their numbers in the file."""
-        blank = np.ones(len(cells[self.header[0]]), bool)
+        blank = blank_rows(cells)
         rows = self.rows_read + np.arange(len(blank))
         self.rows_read += len(blank)
-        for column in cells.values():
-            if not (blank := blank & is_blank(column)).any():
-                break
         if not self.time_name and not self.id_cells:
             # Nothing else would show that a step is missing, so only those at the end may go.
             held, kept = self.held_blanks, np.flatnonzero(~blank)
@@ -188,34 +196,25 @@ class _Table:
             cells = {name: column[~blank] for name, column in cells.items()}
         return cells, rows[~blank]
 
-    def _owners(self, cells: dict[str, pd.Series], count: int, place: Place) -> np.ndarray:
-        """Number each row's trajectory, in order of first appearance."""
-        spelled = {name: spellings(cells[name]) for name in self.id_cells}
+    def _owners(self, spelled: list[tuple[np.ndarray, list[str]]], place: Place) -> np.ndarray:
+        """Number each row's trajectory in order of first appearance, from each id's spellings."""
+        count = len(spelled[0][0])
         changes = np.zeros(count, bool)
         changes[0] = True
-        for codes, _ in spelled.values():
+        for codes, _ in spelled:
             changes[1:] |= codes[1:] != codes[:-1]
         run_starts = np.flatnonzero(changes)
         combination = np.zeros(len(run_starts), np.int64)
-        for codes, texts in spelled.values():
+        for codes, texts in spelled:
             combination = pd.factorize(combination * len(texts) + codes[run_starts])[0]
         examples = run_starts[np.unique(combination, return_index=True)[1]]
 
-        parts = []
-        for name in self.id_names:
-            if name not in spelled:
-                parts.append([self.file.fields.get(name, self.file.name)] * len(examples))
-                continue
-            codes, texts = spelled[name]
-            # A spreadsheet saves trial 12 as 12.0.
-            texts = [
-                re.sub(r"^(-?\d+)[.,]0+$", r"\1", text) if text[-1:] == "0" else text
-                for text in texts
-            ]
-            parts.append([texts[code] for code in codes[examples].tolist()])
-            if "" in parts[-1]:
-                row = examples[parts[-1].index("")]
-                raise HpckitError(f"{place(row)}: the id column {name!r} is empty.")
+        parts = [[texts[code] for code in codes[examples].tolist()] for codes, texts in spelled]
+        for name, part in zip(self.id_names, parts, strict=True):
+            if "" in part:
+                raise HpckitError(
+                    f"{place(examples[part.index('')])}: the id column {name!r} is empty."
+                )
         numbers = [self.keys.setdefault(key, len(self.keys)) for key in zip(*parts, strict=True)]
 
         run_owners = np.array(numbers, np.int32)[combination]

@@ -1,0 +1,1 @@
+"""hpckit beside its peers. Run with `make bench`."""

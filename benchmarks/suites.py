@@ -1,0 +1,144 @@
+"""The benchmarks. Each prints a Markdown table, and fails if the contenders disagree."""
+
+import numpy as np
+import pandas as pd
+
+import hpckit as hk
+from benchmarks.harness import heading, memory, ratio, row, seconds, walks
+
+_DTW_COLUMNS = "hpckit", "Fastest peer", "Ratio", "float32 against float64", "Peak MB, ours / peer"
+
+
+def _dtw_row(bench, label, x, y=None, **options):
+    bench.use_series(x, y)
+    ours, single = (bench.time("hpckit_dtw", dtype=t, **options) for t in ("float64", "float32"))
+    names = ["dtaidistance"]
+    if bench.peers_python:
+        names += ["dtaidistance_pruned", "aeon", *["tsdistances"] * (x[0].shape[1] == 1)]
+    python = {"python": bench.peers_python} if bench.peers_python else {}
+    peers = [bench.time(name, **python, **options) for name in names]
+    np.testing.assert_allclose(ours.values, peers[0].values, rtol=1e-12)
+    np.testing.assert_allclose(single.values, ours.values, rtol=1e-4)
+    best = min(peers, key=lambda peer: peer.seconds)
+    peer = f"{best.name.replace('_', ', ')}, {seconds(best)}"
+    row(label, seconds(ours), peer, ratio(best, ours), ratio(ours, single), memory(ours, best))
+
+
+def dtw(bench):
+    heading("DTW", "Series x steps x channels", *_DTW_COLUMNS)
+    for count, length, channels, band in [
+        (320, 160, 1, None),
+        (128, 1000, 1, None),
+        (320, 160, 8, None),
+        (96, 1000, 8, None),
+        (256, 160, 14, None),
+        (256, 160, 26, None),
+        (384, 160, 8, 16),
+        (128, 1000, 8, 100),
+    ]:
+        label = f"{count} x {length:,} x {channels}" + ", 10% band" * bool(band)
+        options = {"window": band} if band else {}
+        _dtw_row(bench, label, walks(bench.count(count), length, channels), **options)
+
+
+def shapes(bench):
+    heading("DTW on other shapes", "Series x steps x channels", *_DTW_COLUMNS)
+    count, random = bench.count, np.random.default_rng(1)
+    _dtw_row(bench, "96 x 160 x 100", walks(count(96), 160, 100))
+    _dtw_row(bench, "2,000 x 12 x 2", walks(count(2000), 12, 2))
+    _dtw_row(bench, "1 against 20,000 x 160 x 8", walks(1, 160, 8, 1), walks(count(20_000), 160, 8))
+    _dtw_row(bench, "3 x 20,000 x 1", walks(3, count(20_000), 1))
+    lengths = np.geomspace(5, count(5000), count(96)).astype(int)
+    mixed = [random.normal(size=(n, 3)).cumsum(axis=0) for n in random.permutation(lengths)]
+    _dtw_row(bench, "96 x 5 to 5,000 x 3", mixed)
+
+
+def mmd(bench):
+    heading("MMD", "Work", "hpckit", "Peer", "Ratio", "Ratio in float32", "Peak MB, ours / peer")
+    for count, length, name, options in [
+        (192, 160, "numpy_states", {"embedding": "states", "sigma": 25}),
+        (48, 1000, "numpy_states", {"embedding": "states", "sigma": 60}),
+        (500, 160, "rbf_kernel", {"length": 1000, "sigma": 1000}),
+        (2000, 160, "rbf_kernel", {"length": 1000, "sigma": 1000}),
+        (5000, 160, "rbf_kernel", {"length": 1000, "sigma": 1000}),
+    ]:
+        bench.use_series(walks(bench.count(count), length, 8))
+        ours, single = (
+            bench.time("hpckit_mmd", dtype=t, **options) for t in ("float64", "float32")
+        )
+        peer = bench.time(name, **options)
+        squares = 2 - 2 * peer.values if name == "rbf_kernel" else peer.values**2
+        np.testing.assert_allclose(ours.values**2, squares, atol=1e-11)
+        np.testing.assert_allclose(single.values, ours.values, rtol=1e-3)
+        label = f"{options.get('embedding', 'path')}, {count:,} x {length:,} x 8"
+        against = f"{name.replace('numpy_states', 'NumPy')}, {seconds(peer)}"
+        row(
+            label,
+            seconds(ours),
+            against,
+            ratio(peer, ours),
+            ratio(peer, single),
+            memory(ours, peer),
+        )
+
+
+def csv(bench):
+    heading(
+        "CSV import",
+        "Input",
+        "hpckit, to a store",
+        "read_csv alone",
+        "Ratio",
+        "Peak MB, ours / peer",
+    )
+    for label, count, digits, split in [
+        ("One file of 2 million rows, 17 digits", 4000, 17, False),
+        ("One file of 2 million rows, 5 decimals", 4000, 5, False),
+        ("1,000 files of 500 rows, 5 decimals", 1000, 5, True),
+    ]:
+        trials = [
+            pd.DataFrame(
+                {"participant": f"P{k // 20}", "trial": k % 20, "time": np.arange(len(steps)) / 20}
+            ).assign(**{f"c{c}": steps[:, c].round(digits) for c in range(8)})
+            for k, steps in enumerate(walks(bench.count(count), 500, 8))
+        ]
+        tables = trials if split else [pd.concat(trials)]
+        paths = [bench.folder / f"{digits}_{split}_{k}.csv" for k in range(len(tables))]
+        for table, path in zip(tables, paths, strict=True):
+            table.to_csv(path, index=False)
+        bench.use_files(paths)
+        ours, peer = bench.time("hpckit_import"), bench.time("read_csv")
+        assert hk.read(f"{paths[0]}.zarr").sizes["obs"] == sum(map(len, trials))
+        row(label, seconds(ours), seconds(peer), ratio(peer, ours), memory(ours, peer))
+
+
+def commands(bench):
+    heading("Whole commands, store to store", "Work", "Time", "Peak MB of one process", "Note")
+
+    def distances(series, *flags):
+        if series:
+            hk.write(series, bench.folder / "x.zarr", overwrite=True)
+        flags = "--overwrite", "--no-progress", *flags
+        return bench.command("distances", "x.zarr", "-o", "d.zarr", *flags)
+
+    distances(walks(100, 160, 8))
+    again = distances(None)
+    row("DTW, 100 x 160 x 8, second run", seconds(again), memory(again), "")
+
+    series = walks(bench.count(7200), 160, 8)
+    bench.use_series(sample := series[: bench.count(640)])
+    one_thread = _cells(sample) / bench.time("hpckit_dtw").seconds
+    both = distances(series, "--workers", 2)
+    share = f"{_cells(series) / both.seconds / (2 * one_thread):.0%} of twice the one-thread rate"
+    row("DTW, 7,200 x 160 x 8, 2 workers", seconds(both), memory(both), share)
+
+    wide = distances(walks(bench.count(20_000), 15, 2), "--workers", 2)
+    row("DTW, 20,000 x 15 x 2, 2 workers", seconds(wide), memory(wide), "a 3.2 GB matrix")
+
+
+def _cells(series):
+    lengths = np.array([len(steps) for steps in series], float)
+    return (lengths.sum() ** 2 - (lengths**2).sum()) / 2
+
+
+SUITES = {suite.__name__: suite for suite in (dtw, shapes, mmd, csv, commands)}
