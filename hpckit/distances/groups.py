@@ -51,6 +51,15 @@ class Groups:
         labels, codes = np.unique(values, return_inverse=True)
         if values.dtype != object:
             return cls(labels, codes)
+        spelled: dict[str, str] = {}
+        for label in labels:
+            # "a" and "A", or "Aa" and "AA", may well be two groups. "Manual" and "manual" are not.
+            twin = spelled.setdefault(names.folded(label).rstrip("."), label)
+            if twin != label and (len(label) > 2 or not label.isalpha()):
+                raise HpckitError(
+                    f"The {name} has both {twin!r} and {label!r}. Spell them alike if they are one "
+                    "group, and rename one if not."
+                )
         order = sorted(range(len(labels)), key=lambda k: names.natural_key(labels[k]))
         return cls(labels[order], np.argsort(order)[codes])
 

@@ -10,7 +10,7 @@ from hpckit.errors import HpckitError, listing
 from hpckit.store import names
 from hpckit.store.options import ReadOptions
 from hpckit.store.readers import roles, tables
-from hpckit.store.readers.columns import Column, blank_rows, number_in, number_text
+from hpckit.store.readers.columns import Column, blank_rows, number_in, number_text, spellings
 from hpckit.store.readers.files import SourceFile
 from hpckit.store.trajectories import Trajectories
 
@@ -70,42 +70,40 @@ def _comparable(first: np.ndarray, second: np.ndarray) -> tuple[list[str], list[
 
 
 def with_side_table(trajectories: Trajectories, path: Path, options: ReadOptions) -> Trajectories:
-    table = _read_side_table(path, options)
-    rows, keys = match_rows(trajectories, table, path)
+    chunks = list(tables.chunks_of([SourceFile(path)], options, lambda _: True))
+    cells = {
+        # A side table's "time" is how long a trial took. The store's is the time of a step.
+        "trial_time" if name == "time" else roles.variable_name(name): pd.concat(
+            [chunk.cells[name].astype(object) for chunk in chunks]
+        )
+        for name in chunks[0].cells
+    }
+    filled = np.flatnonzero(~blank_rows(cells))
+    spelled = {name: spellings(column) for name, column in cells.items()}
+    as_text = {
+        name: np.array(texts, object)[codes[filled]] for name, (codes, texts) in spelled.items()
+    }
+    matched, keys = match_rows(trajectories, as_text, path)
+    # Rows that match nothing, such as totals, have no say in a column's type.
+    rows = filled[matched]
+
     variables = dict(trajectories.variables)
-    for name, values in table.items():
-        if name in keys:
+    for name in (name for name in cells if name not in keys):
+        column = Column(name)
+        column.add(
+            cells[name].iloc[rows],
+            np.arange(len(rows)),
+            chunks[0].decimal,
+            lambda row: f"{path}, data row {rows[row] + 1:,}",
+        )
+        if column.is_empty:
             continue
-        if (known := names.find(name, variables)) is None:
-            variables[name] = values[rows]
-            continue
-        for owner, a, b in zip(
-            trajectories.ids, *_comparable(variables[known], values[rows]), strict=True
-        ):
+        values = column.per_trajectory(len(rows))
+        known = variables.setdefault(names.find(name, variables) or name, values)
+        for owner, a, b in zip(trajectories.ids, *_comparable(known, values), strict=True):
             if a != b:
                 raise HpckitError(
                     f"{path} gives {name} {b!r} for trajectory {owner!r}, and the data gives "
                     f"{a!r}. Correct one, or rename the column."
                 )
     return trajectories.replace(variables=variables).checked()
-
-
-def _read_side_table(path: Path, options: ReadOptions) -> dict[str, np.ndarray]:
-    chunks = list(tables.chunks_of([SourceFile(path)], options, lambda _: True))
-    cells = {n: pd.concat([c.cells[n].astype(object) for c in chunks]) for n in chunks[0].cells}
-    filled = ~blank_rows(cells)
-    rows = np.flatnonzero(filled)
-    table = {}
-    for name, values in cells.items():
-        column = Column(name)
-        column.add(
-            values[filled],
-            np.arange(len(rows)),
-            chunks[0].decimal,
-            lambda row: f"{path}, data row {rows[row] + 1:,}",
-        )
-        if not column.is_empty:
-            # A side table's "time" is how long a trial took. The store's is the time of a step.
-            own = "trial_time" if name == "time" else roles.variable_name(name)
-            table[own] = column.per_trajectory(len(rows))
-    return table

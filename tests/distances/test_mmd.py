@@ -135,5 +135,7 @@ def test_bad_groups():
     dataset = hk.from_arrays(walks(3, 3, 3, 1), group=["a", None, "b"])
     with pytest.raises(hk.HpckitError, match="Did you mean 'group'"):
         hk.mmd_matrix(dataset, by="grop")
+    with pytest.raises(hk.HpckitError, match="both 'Slow' and 'slow'"):
+        hk.mmd_matrix(dataset.assign(pace=("trajectory", ["slow", "Slow", "fast"])), by="pace")
     with pytest.raises(hk.HpckitError, match="'1' has no group"):
         hk.mmd_matrix(dataset, by="group")

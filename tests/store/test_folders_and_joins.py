@@ -101,7 +101,7 @@ def test_empty_lines_do_not_move_rows_between_files(lab):
 def test_side_tables_add_variables(lab):
     save(
         "lab [2]/people.csv",
-        "Participants\n\nParticipant;Group\n2;control\n1;coached\n3;absent\n;\n",
+        "Participants\n\nParticipant;Group\n2;control\n1;coached\nTotal;2\n;\n",
     )
     save("scores.csv", participant=[2, 2, 1, 1], trial=[10, 2, 10, 2], score=[4, 3, None, 1.5])
     dataset = hk.read(PATTERN, variables=["lab [2]/people.csv", "scores.csv"])
@@ -122,17 +122,11 @@ def test_a_side_table_in_the_folder_matches_by_file(here):
         ("participant,group\n1,a\n", "no entry for participant 02"),
         ("participant,group\n1,a\n2,b\n2,c\n", "more than one entry for participant 02"),
         ("who,group\n1,a\n2,b\n", "no column to match"),
-        ("participant,score\n1,5.5\n2,six\n3,7.5\n4,8\n", None),
+        ("participant,score\n1,5.5\n2,#DIV/0!\n", "data row 2, column 'score'"),
     ],
 )
 def test_side_tables_that_do_not_fit(lab, text, message):
     save("side.csv", text)
-    if message is None:
-        assert hk.read(PATTERN, variables="side.csv")["score"].values.tolist()[1:3] == [
-            "5.5",
-            "six",
-        ]
-        return
     with pytest.raises(hk.HpckitError, match=message):
         hk.read(PATTERN, variables="side.csv")
 

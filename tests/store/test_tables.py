@@ -99,7 +99,7 @@ def test_files_as_people_save_them(read, name):
         (re.sub(r"(\d),(\d+\.\d+),(90|75)", r"\1,\2 mm,\3", CLEAN), "mm' is not a number"),
         (CLEAN.replace("4.5", "NA"), "Trajectory 'P2/1', channel 'x', step 1"),
         (CLEAN.replace("4.5", "inf"), "step 1: the value is infinite"),
-        (CLEAN.replace("P2,1,0.5", "P2,1,"), "data row 5: the time in column 'time' is empty"),
+        (CLEAN.replace("P2,1,0.5", "P2,1,"), "data row 5: the time in column 'time' is missing"),
         (CLEAN.replace("P2,1,0.5", "P2,,0.5"), "data row 5: the id column 'trial' is empty"),
         (CLEAN.replace("P2,1,0.5", "p2,1,0.5"), "both 'P2/1' and 'p2/1'"),
         (CLEAN.replace("manual", "Manual", 1), "Spell them alike"),

@@ -32,7 +32,7 @@ class Clock:
             times = self._parse(texts, decimal, place)[codes]
         if not np.isfinite(times).all():
             row = int(np.isfinite(times).argmin())
-            found = "empty" if pd.isna(cells.iloc[row]) else repr(str(cells.iloc[row]))
+            found = "missing" if pd.isna(cells.iloc[row]) else repr(str(cells.iloc[row]))
             hint = " If it is a date, give its spelling with --time-format." * self.gave_seconds
             raise HpckitError(f"{place(row)}: the time in column {self._name!r} is {found}.{hint}")
         return times

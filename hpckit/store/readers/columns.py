@@ -17,7 +17,7 @@ MISSING_WORDS = frozenset(
 CODE = re.compile(r"0\d+|\d{16,}")
 """Digits that a number would not give back: leading zeros, or more than a float holds."""
 _NUMERIC = re.compile(r"[-+\u2212($€£]*\s*[.,]?\d[\d\s.,']*([eE][-+]?\d+)?\s*[-)%°]?")
-_WITH_UNIT = re.compile(_NUMERIC.pattern + r"\s[a-zA-Z/°]{1,5}")
+_SPOILED_NUMBER = re.compile(_NUMERIC.pattern + r"(\s[a-zA-Z/°]{1,5})?|#[A-Z/0]+[!?]")
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 Place = Callable[[int], str]
@@ -169,7 +169,7 @@ class Column:
             row = int(words.argmax())
             word = texts[codes[row]]
             self._complaint = f"{place(row)}, column {self.name!r}: {word!r} is not a number."
-            self._meant_as_numbers = looks_numeric(word) or bool(_WITH_UNIT.fullmatch(word))
+            self._meant_as_numbers = bool(_SPOILED_NUMBER.fullmatch(word))
         self._has_codes = self._has_codes or any(map(CODE.fullmatch, texts))
         self._boolean = self._boolean and all(t.lower() in _TRUTH or not t for t in texts)
         if not self._texts.clash:
@@ -209,6 +209,8 @@ class Column:
 
     def per_trajectory(self, count: int) -> np.ndarray:
         numbers = self._numbers.up_to(count)
+        if self._has_numbers and self._meant_as_numbers:
+            raise HpckitError(f"{self._complaint} The rest of the column is: correct it.")
         if self._complaint or self._has_codes:
             texts = list(self._text_codes)
             pairs = zip(self._texts.up_to(count).tolist(), numbers.tolist(), strict=True)

@@ -20,6 +20,7 @@ HEAD_BYTES = 1 << 20
 MAX_COLUMNS = 10_000
 SPACES = " "
 _SAMPLE_LINES = 200
+_NOT_A_UNIT = re.compile(r"^#.|(?<![a-z^*-])[0-9]|[04-9]")
 _COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _POINT_NUMBER = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -143,11 +144,11 @@ def _find_header(rows: list[list[str]]) -> int | None:
 
 def _is_units_row(rows: list[tuple[int, list[str]]]) -> bool:
     """Whether the first of these rows has only words where those below it have numbers."""
-    if len(rows) < 2 or any(map(looks_numeric, rows[0][1])):
+    if len(rows) < 2 or any(map(_NOT_A_UNIT.search, rows[0][1])):
         return False
     columns = itertools.zip_longest(*(row for _, row in rows), fillvalue="")
     units = [top for top, *cells in columns if all(map(looks_numeric, cells))]
-    return sum(unit not in MISSING_WORDS for unit in units) > min(1, len(units) - 1) >= 0
+    return sum(unit not in MISSING_WORDS for unit in units) >= min(2, len(units)) > 0
 
 
 def _find_decimal(file: SourceFile, columns: list[tuple[str, ...]], separator: str) -> str | None:
