@@ -49,7 +49,7 @@ def number_in(text: str, decimal: str = ".") -> float | None:
     if "_" in text or (decimal == "," and "." in text):
         return None
     try:
-        return float(text.replace("\u2212", "-").replace(decimal, "."))
+        return float(text.replace("\u2212", "-").replace("\uff0e", ".").replace(decimal, "."))
     except ValueError:
         return None
 
