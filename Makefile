@@ -1,13 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-slurm lint schemas bench
 
 demo: .venv/ready
 	$(BIN)/hpckit demo
 
 test: .venv/ready
 	$(BIN)/pytest -q -n 2
+
+# Needs root on Debian: it installs SLURM, and starts two nodes on loopback.
+test-slurm: .venv/ready
+	slurm/local-slurm start
+	trap 'slurm/local-slurm stop' EXIT; eval "$$(slurm/local-slurm env)"; $(BIN)/pytest -q -m slurm
+
+schemas: .venv/ready
+	$(BIN)/python -m hpckit.workflow.schemas schemas
 
 lint: .venv/ready
 	$(BIN)/ruff check

@@ -8,7 +8,9 @@ from hpckit.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from hpckit.distances.public import dtw_matrix, dtw_path, mmd_matrix
+    from hpckit.engine.cluster import slurm_cluster
     from hpckit.store.datasets import from_arrays, read, select, write
+    from hpckit.workflow.running import run
 
 __all__ = [
     "HpckitError",
@@ -18,7 +20,9 @@ __all__ = [
     "from_arrays",
     "mmd_matrix",
     "read",
+    "run",
     "select",
+    "slurm_cluster",
     "write",
 ]
 
@@ -26,6 +30,8 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(["dtw_matrix", "dtw_path", "mmd_matrix"], "hpckit.distances.public"),
     **dict.fromkeys(["from_arrays", "read", "select", "write"], "hpckit.store.datasets"),
+    "run": "hpckit.workflow.running",
+    "slurm_cluster": "hpckit.engine.cluster",
 }
 
 

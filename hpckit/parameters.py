@@ -1,23 +1,30 @@
-"""The base of the parameter models, which give Python keywords and command flags alike."""
+"""The base of the parameter models, which give keywords, command flags and job keys alike."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from hpckit.errors import HpckitError, suggestion
 
-
-def _as_list(value: Any) -> Any:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+Model = TypeVar("Model", bound="Parameters")
 
 
-def _as_names(value: Any) -> Any:
-    return [str(name) for name in _as_list(value)]
+def _as_names(value: Any) -> list[str]:
+    if isinstance(value, Mapping):
+        raise ValueError("Expected a name or a list. In YAML, quote text that starts with {.")
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return [str(name) for name in (value if several else [value])]
 
 
-Names = Annotated[list[str], BeforeValidator(_as_names)]
+Names = Annotated[list[str], BeforeValidator(_as_names, json_schema_input_type=str | list[str])]
 """One name or several."""
+
+
+class UnknownOptionError(HpckitError):
+    def __init__(self, key: str, known: Iterable[str]) -> None:
+        super().__init__(f"There is no option {key!r}. {suggestion(key, known)}")
+        self.key = key
 
 
 class Parameters(BaseModel):
@@ -29,32 +36,52 @@ class Parameters(BaseModel):
         defer_build=True,
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                raise UnknownOptionError(key, cls.model_fields)
+        return values
+
     @classmethod
     def checked(cls, **values: Any) -> Self:
         """Build the model, or raise an `HpckitError` about the first bad value."""
         try:
             return cls(**values)
         except ValidationError as error:
-            raise HpckitError(first_problem(error, cls.model_fields)) from None
+            raise HpckitError(first_problem(error)) from None
+
+    def given(self) -> dict[str, Any]:
+        """The values that were set, as opposed to left at their defaults."""
+        return {name: value for name, value in self if name in self.model_fields_set}
+
+    def part(self, model: type[Model]) -> Model:
+        """The options of a model that this one includes."""
+        return model.checked(**{k: v for k, v in self.given().items() if k in model.model_fields})
 
 
-def first_problem(error: ValidationError, known: Iterable[str] = ()) -> str:
+def first_problem(error: ValidationError, key: str | None = None) -> str:
     problem = error.errors()[0]
-    key = str(problem["loc"][0]) if problem["loc"] else ""
-    if problem["type"] == "extra_forbidden":
-        return f"There is no option {key!r}. {suggestion(key, known)}"
-    if problem["type"] == "value_error":
-        return str(problem["ctx"]["error"])
-    if problem["type"] == "missing":
-        return f"The option {key!r} is required."
-    return f"Bad value {problem['input']!r} for {key!r}. {problem['msg']}."
+    kind, place, context = problem["type"], problem["loc"], problem.get("ctx", {})
+    if kind == "value_error":
+        return str(context["error"])
+    if kind == "missing":
+        return f"The option {place[-1]!r} is required."
+    if kind == "union_tag_not_found":
+        return f"The option {context['discriminator']} is required."
+    if kind == "union_tag_invalid":
+        known = context["expected_tags"].replace("'", "").split(", ")
+        return f"There is no kind of step {context['tag']!r}. {suggestion(context['tag'], known)}"
+    name = key or (place[0] if place else "")
+    return f"Bad value {problem['input']!r:.80} for {name!r}. {problem['msg']}."
 
 
 def checked_together(values: Mapping[str, Any], *models: type[Parameters]) -> list[Any]:
     """Share keywords out among models, and build each."""
     known = [name for model in models for name in model.model_fields]
     for key in values.keys() - known:
-        raise HpckitError(f"There is no option {key!r}. {suggestion(key, known)}")
+        raise UnknownOptionError(key, known)
     return [
         model.checked(**{key: values[key] for key in model.model_fields if key in values})
         for model in models

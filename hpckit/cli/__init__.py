@@ -1,9 +1,11 @@
 """The hpckit command: parse, call and print."""
 
+import signal
 import sys
 from collections.abc import Sequence
 
-from hpckit.cli.commands import app
+from hpckit.cli import job_commands, step_commands  # noqa: F401 (they register their verbs)
+from hpckit.cli.app import app
 from hpckit.cli.printing import harmless
 from hpckit.errors import HpckitError, explained_os_errors
 
@@ -15,6 +17,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from hpckit.parameters import first_problem
 
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Stop as for Ctrl-C, which leaves no jobs in the queue. Under nohup, go on ignoring SIGHUP.
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if arguments is None and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     try:
         with explained_os_errors():
             app(arguments)
@@ -26,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except MemoryError:
         _fail("This machine ran out of memory. Use fewer threads, or less data at a time.", 1)
     except KeyboardInterrupt:
-        _fail("Interrupted. The same command resumes a matrix from its finished tiles.", 130)
+        _fail("Interrupted. The same command resumes from what was finished.", 130)
 
 
 def _fail(message: str, status: int) -> None:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from hpckit.errors import listing
+from hpckit.engine.progress import clock_text
+from hpckit.errors import listing, size_text
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -28,7 +29,11 @@ def _text(value: Any) -> str:
 
 
 def _lines(key: str, value: Any) -> list[str]:
-    if key == "variables":
+    if key == "progress":
+        return [f"{value['text']}, {value['tasks_per_second']:.3g} tasks/s"]
+    if key == "error":
+        return value.splitlines()
+    if key in ("variables", "steps", "slurm_jobs") and isinstance(value, Mapping):
         return [f"{name}: {text}" for name, text in value.items()]
     if key == "shape":
         return [" x ".join(map(_text, value))]
@@ -44,3 +49,27 @@ def print_summary(summary: Mapping[str, Any], as_json: bool) -> None:
         for number, line in enumerate(_lines(key, value)):
             title = "" if number else key.replace("_", " ")
             print(harmless(f"{title:{width}}{line}"))
+
+
+def print_plan(plan: Mapping[str, Any]) -> None:
+    rows = [["step", "tasks", "core-hours", "memory per worker", "disk", "files"]]
+    for name, cost in [*plan["steps"].items(), ("total", plan["total"])]:
+        hours = cost["core_hours"]
+        rows.append(
+            [
+                name,
+                _text(cost["tasks"]) if cost["tasks"] else "-",
+                f"{hours:,.0f}" if hours >= 100 else f"{hours:.3g}" if hours >= 0.001 else "<0.001",
+                size_text(cost["worker_bytes"]) if cost["tasks"] else "-",
+                size_text(cost["disk_bytes"]),
+                _text(cost["files"]),
+            ]
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="   ")
+    now, advice = plan["as_set_up"], plan["suggested"]
+    print(f"\nOn {now['cores']:,} core(s), from scratch: about {clock_text(now['seconds'])}.")
+    print("Suggested for a SLURM profile:", ", ".join(f"{k}: {v}" for k, v in advice.items()))
+    for problem in plan["problems"]:
+        print(harmless(f"It cannot run as set up. {problem}"))

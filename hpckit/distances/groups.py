@@ -25,7 +25,7 @@ from hpckit.store.matrix_store import Block, MatrixStore
 from hpckit.store.trajectories import Trajectories
 
 # A fixed number, since the order of the sums must not depend on the workers at hand.
-_SLOTS = 4
+GROUP_SLOTS = 4
 # A difference below this share of its terms is rounding error, as when a group meets itself.
 _NOISE = {"float64": 1e-13, "float32": 1e-6}
 
@@ -106,7 +106,7 @@ def grouped_mmd(
 
     def pooled(name: str, x: Trajectories, y: Trajectories | None, within: bool) -> np.ndarray:
         nonlocal computed, reused
-        tiling = Tiling.plan(measure, x, y, _SLOTS)
+        tiling = Tiling.plan(measure, x, y, GROUP_SLOTS)
         row_spans, column_spans = map(_spans, (x, y or x), tiling.tile)
         shape = np.diff(row_spans).max(), np.diff(column_spans).max()
         plan = _PoolingPlan(measure, x, y, tiling, shape)

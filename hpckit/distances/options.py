@@ -27,10 +27,7 @@ def _weights(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-class DistanceOptions(Parameters):
-    metric: Literal["dtw", "mmd"] = "dtw"
-    """Dynamic time warping, or maximum mean discrepancy."""
-
+class WarpOptions(Parameters):
     scale: Literal["none", "zscore", "trajectory"] | None = None
     """Z-score each channel over all the data, or within each trajectory. Default: none for DTW
     and zscore for MMD."""
@@ -41,9 +38,6 @@ class DistanceOptions(Parameters):
     """Factors on channels' squared differences, after scaling: by name (x=2,y=0.5), or one for
     each channel in order."""
 
-    dtype: Annotated[Literal["float64", "float32"], BeforeValidator(_dtype_name)] = "float64"
-    """float32 is about twice as fast, and good to about six digits."""
-
     window: int | None = Field(default=None, ge=0)
     """DTW: how many steps a match may stray from the diagonal, beyond the gap in length."""
 
@@ -52,6 +46,14 @@ class DistanceOptions(Parameters):
 
     normalize: bool = False
     """DTW: divide the summed cost by the longer length."""
+
+
+class DistanceOptions(WarpOptions):
+    metric: Literal["dtw", "mmd"] = "dtw"
+    """Dynamic time warping, or maximum mean discrepancy."""
+
+    dtype: Annotated[Literal["float64", "float32"], BeforeValidator(_dtype_name)] = "float64"
+    """float32 is about twice as fast, and good to about six digits."""
 
     by: str | None = None
     """MMD: compare the groups of this per-trajectory variable."""

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from hpckit.distances.dtw import Dtw
 from hpckit.distances.inputs import channel_weights, open_sides
 from hpckit.distances.matrix import Matrix
-from hpckit.distances.options import DistanceOptions
+from hpckit.distances.options import DistanceOptions, WarpOptions
 from hpckit.distances.scaling import Scaling, Survey
+from hpckit.distances.stored import into_store
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.errors import HpckitError, explained_os_errors
@@ -38,6 +39,7 @@ def dtw_matrix(
     threads: int | None = None,
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
+    extend: bool = False,
     client: Any = None,
     device: str = "cpu",
     **options: Any,
@@ -59,14 +61,25 @@ def dtw_matrix(
         threads: Default: every CPU that this process may use.
         out: A result store to write. The same call resumes it.
         overwrite: Replace a matrix at `out` and start again.
+        extend: Add to the matrix at `out` the trajectories that were appended since.
         client: A Dask client to run on.
         device: "cpu".
-        **options: `workers`, `scheduler`, `progress`, and the options of `hk.read`.
+        **options: `workers`, `scheduler`, `cluster`, `progress`, and the options of `hk.read`.
     """
     own = {"window": window, "cost": cost, "normalize": normalize, "scale": scale}
     shared = {"channels": channels, "weights": weights, "dtype": dtype, "threads": threads}
     return _matrix(
-        x, y, out, overwrite, client, metric="dtw", device=device, **own, **shared, **options
+        x,
+        y,
+        out,
+        overwrite,
+        extend,
+        client,
+        metric="dtw",
+        device=device,
+        **own,
+        **shared,
+        **options,
     )
 
 
@@ -82,6 +95,7 @@ def mmd_matrix(
     seed: int = 0,
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
+    extend: bool = False,
     client: Any = None,
     **options: Any,
 ) -> "xr.DataArray":
@@ -103,26 +117,31 @@ def mmd_matrix(
         seed: Seeds the choice of samples for the median.
         out: A result store to write. The same call resumes it.
         overwrite: Replace a matrix at `out` and start again.
+        extend: Add to the matrix at `out` the trajectories that were appended since.
         client: A Dask client to run on.
         **options: `channels`, `weights`, `dtype`, `threads` and the rest, as for `dtw_matrix`.
     """
     own = {"by": by, "embedding": embedding, "length": length, "sigma": sigma, "seed": seed}
-    return _matrix(x, y, out, overwrite, client, metric="mmd", scale=scale, **own, **options)
+    return _matrix(
+        x, y, out, overwrite, extend, client, metric="mmd", scale=scale, **own, **options
+    )
 
 
 @explained_os_errors()
 def _matrix(
-    x: Any, y: Any, out: Any, overwrite: bool, client: Any, **values: Any
+    x: Any, y: Any, out: Any, overwrite: bool, extend: bool, client: Any, **values: Any
 ) -> "xr.DataArray":
     import xarray as xr
 
     options, reading, compute = checked_together(
         values, DistanceOptions, ReadOptions, ComputeOptions
     )
+    if extend and out is None:
+        raise HpckitError("To extend a matrix, name its store with out=.")
     with Engine(compute, client) as engine:
         matrix = Matrix(open_sides(x, y, reading), options)
         if out is not None:
-            matrix.into_store(engine, Path(out).expanduser(), overwrite)
+            into_store(matrix, engine, Path(out).expanduser(), overwrite, extend)
             return open_matrix(Path(out).expanduser())
         distances, provenance = matrix.in_memory(engine)
     coordinates = dict(zip(("row", "col"), matrix.labels, strict=True))
@@ -145,7 +164,8 @@ def dtw_path(x: Any, y: Any, *, among: Any = None, **options: Any) -> "xr.Datase
     """
     import xarray as xr
 
-    distance, reading = checked_together({**options, "metric": "dtw"}, DistanceOptions, ReadOptions)
+    warp, reading = checked_together(options, WarpOptions, ReadOptions)
+    distance = warp.part(DistanceOptions)
     if among is None:
         first, second = (side if hasattr(side, "data_vars") else [side] for side in (x, y))
         pair = sides = open_sides(first, second, reading)

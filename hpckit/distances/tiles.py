@@ -14,6 +14,9 @@ from hpckit.store.matrix_store import Block, StoredTiles
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import open_store, steps_of, write_store
 
+_LIGHT_BYTES = 8 << 30
+_COPYING_SHARE = 0.01
+
 
 @dataclasses.dataclass(frozen=True)
 class TilePlan:
@@ -43,6 +46,41 @@ class TilePlan:
 
 
 @dataclasses.dataclass(frozen=True)
+class ExtendingPlan(TilePlan):
+    """Copies the top left of the matrix from an earlier one, and computes only the rest."""
+
+    earlier: StoredTiles
+    earlier_shape: tuple[int, int]
+
+    def tile(self, block: Block) -> np.ndarray:
+        kept = self.earlier.read_region(*self.tiling.slices(block))
+        if kept is None or not kept.size:
+            return super().tile(block)
+        (x, y), (height, width) = self.sides(block), kept.shape
+        tile = np.empty((len(x), len(y or x)), kept.dtype)
+        tile[:height, :width] = kept
+        old_rows, new_rows = x.take(slice(height)), x.take(slice(height, None))
+        if y and new_rows:
+            tile[height:] = self.measure(new_rows, y)
+        if y and width < len(y):
+            tile[:height, width:] = self.measure(old_rows, y.take(slice(width, None)))
+        if not y and new_rows:
+            tile[height:, :width] = self.measure(new_rows, old_rows)
+            tile[:height, width:] = tile[height:, :width].T
+            tile[height:, width:] = self.measure(new_rows, None)
+        return tile
+
+    def costs(self) -> np.ndarray:
+        shares = [
+            np.clip((size - edge * np.arange(count)) / edge, 0, 1)
+            for size, edge, count in zip(
+                self.earlier_shape, self.tiling.tile, self.tiling.grid, strict=True
+            )
+        ]
+        return super().costs() * (1 + _COPYING_SHARE - self.tiling.by_task(np.outer(*shares)))
+
+
+@dataclasses.dataclass(frozen=True)
 class _Writing:
     plan: TilePlan
     tiles: StoredTiles
@@ -53,7 +91,8 @@ class _Writing:
 
 def missing_tasks(engine: Engine, tiling: Tiling, tiles: StoredTiles) -> np.ndarray:
     """Check the stored tiles, and return a mask of the tasks whose tiles are absent or damaged."""
-    engine.run(tiles.discard_damaged, np.flatnonzero(tiles.present().any(axis=1)), "Checking tiles")
+    rows = np.flatnonzero(tiles.present().any(axis=1))
+    engine.run(tiles.discard_damaged, rows, "Checking tiles", light=tiles.nbytes < _LIGHT_BYTES)
     present = tiles.present()
     return ~tiling.by_task(present & present.T if tiling.symmetric else present)
 

@@ -11,6 +11,8 @@ from hpckit.store.trajectories import Trajectories
 
 _TILE_SECONDS = 1.5
 _SHORTEST_SECONDS = 0.01
+_TASKS_PER_SECOND = 200
+"""What one scheduler handles with ease."""
 _TILES_PER_SLOT = 8
 _MAX_TILES = 250_000
 _MAX_TILE_VALUES = 2048 * 2048
@@ -47,7 +49,7 @@ class Tiling:
         pair_seconds = math.prod(measure.workloads(side).mean() for side in sides)
         all_pairs = shape[0] * shape[1] / (1 if y else 2)
         share = all_pairs * pair_seconds / (slots * _TILES_PER_SLOT) if slots > 1 else math.inf
-        seconds = min(_TILE_SECONDS, max(_SHORTEST_SECONDS, share))
+        seconds = max(min(_TILE_SECONDS, share), _SHORTEST_SECONDS, slots / _TASKS_PER_SECOND)
         pairs = max(seconds / pair_seconds, all_pairs / _MAX_TILES, _LANES**2)
         pairs = min(pairs, _MAX_TILE_VALUES)
 

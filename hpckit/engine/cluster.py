@@ -1,40 +1,56 @@
 """A closed Dask cluster that replaces the workers it loses."""
 
 import logging
+import math
+import os
 import shutil
 import tempfile
 import threading
+import time
 from pathlib import Path
 from typing import Any, Protocol
 
 import dask
 from distributed import Client, Scheduler, SpecCluster
 
+from hpckit.documents import read_document
 from hpckit.engine import keys
-from hpckit.errors import HpckitError
+from hpckit.engine.profile import Profile
+from hpckit.engine.slurm_workers import SlurmWorkers
+from hpckit.errors import HpckitError, explained_os_errors
 
 _CONNECT_SECONDS = 10
 
 
 class Launcher(Protocol):
-    def start(self, count: int, address: str, folder: Path) -> None: ...
-    def alive(self) -> int: ...
+    """Starts and stops the workers of a cluster."""
+
+    workers: int
+    replacements: int
+    poll_seconds: float
+    host: str
+    """The address for the scheduler to listen on."""
+    folder: Path
+    """A private folder that the workers can read. It goes when the cluster closes."""
+
+    def start(self, count: int, address: str) -> None: ...
+    def stop(self, count: int | None = None) -> None: ...
     def last_words(self) -> str: ...
-    def stop(self) -> None: ...
+    def alive(self) -> int:
+        """How many are running or waiting to. Raises if it knows that none ever will."""
 
 
 class Cluster(SpecCluster):
     """A scheduler in this process, and workers that a launcher starts."""
 
-    def __init__(self, launcher: Launcher, workers: int) -> None:
-        self._launcher, self._wanted = launcher, workers
-        self._replacements_left = 3 * workers
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher, self._wanted = launcher, 0
+        self._replacements_left = launcher.replacements
         self._failure: Exception | None = None
-        self._closing = threading.Event()
-        self._folder = Path(tempfile.mkdtemp(prefix="hpckit-"))
-        security = keys.create_keys(self._folder)
+        self._closing, self._adjusting = threading.Event(), threading.Lock()
+        security = keys.create_keys(launcher.folder)
         options = {
-            "host": "127.0.0.1",
+            "host": launcher.host,
             "protocol": "tls",
             "security": security,
             "dashboard": False,
@@ -46,41 +62,93 @@ class Cluster(SpecCluster):
                 security=security,
                 silence_logs=logging.CRITICAL,
             )
-        self._supervisor = threading.Thread(target=self._supervise, daemon=True)
-        self._supervisor.start()
+        try:
+            self.scale(launcher.workers)
+        except BaseException:
+            self.close()
+            raise
+        threading.Thread(target=self._supervise, daemon=True).start()
+
+    def scale(self, n: int) -> None:
+        """Keep `n` workers from now on."""
+        with self._adjusting:
+            if n > self._wanted:
+                self._launcher.start(n - self._wanted, self.scheduler_address)
+            else:
+                self._launcher.stop(self._wanted - n)
+            self._wanted = n
+
+    def adapt(self, *_: Any, **__: Any) -> None:
+        raise HpckitError("This cluster does not adapt. Set its size with scale(n).")
 
     def _supervise(self) -> None:
         try:
-            self._launcher.start(self._wanted, self.scheduler_address, self._folder)
-            while not self._closing.wait(0.2):
-                self._replace_lost_workers()
+            while not self._closing.wait(self._launcher.poll_seconds):
+                with self._adjusting:
+                    if self._wanted and not self._closing.is_set():
+                        self._replace_lost_workers()
         except Exception as error:
             self._failure = error
 
     def _replace_lost_workers(self) -> None:
         alive = self._launcher.alive()
-        if count := min(self._wanted - alive, self._replacements_left):
+        if (count := min(self._wanted - alive, self._replacements_left)) > 0:
             self._replacements_left -= count
-            self._launcher.start(count, self.scheduler_address, self._folder)
+            self._launcher.start(count, self.scheduler_address)
         elif not alive:
             raise HpckitError(
-                "All workers died, and so did their replacements. Their last output:\n"
-                + self._launcher.last_words()
+                f"All workers died or timed out, and the cap of {self._launcher.replacements} "
+                f"replacements is used up. Run again to resume.\n{self._launcher.last_words()}"
             )
 
     def raise_if_failed(self) -> None:
+        """Raise the reason why there will be no more workers, if there is one."""
         if self._failure:
             raise self._failure
+
+    def wait_for_workers(self, n_workers: int, timeout: float | None = None) -> None:
+        deadline = time.monotonic() + (timeout or math.inf)
+        while len(self.scheduler.workers) < n_workers:
+            self.raise_if_failed()
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"Fewer than {n_workers} workers came in {timeout} s.")
+            time.sleep(0.1)
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
     def close(self, timeout: float | None = None) -> None:
+        if self._closing.is_set():
+            return
         self._closing.set()
-        self._supervisor.join()
-        self._launcher.stop()
-        super().close(timeout)
-        shutil.rmtree(self._folder, ignore_errors=True)
+        try:
+            with self._adjusting:
+                self._launcher.stop()
+        finally:
+            super().close(timeout)
+            shutil.rmtree(self._launcher.folder, ignore_errors=True)
+
+
+@explained_os_errors()
+def slurm_cluster(
+    profile: str | os.PathLike | None = None,
+    *,
+    folder: str | os.PathLike = "hpckit-slurm",
+    **settings: Any,
+) -> Cluster:
+    """Start a Dask cluster whose scheduler is in this process and whose workers are SLURM jobs.
+
+    Pass it to `distributed.Client`. Closing it, or leaving Python, cancels its jobs.
+
+    Args:
+        profile: A site profile, in YAML.
+        folder: Where its keys and logs go. The nodes must share it.
+        **settings: Keys of a profile, which take precedence over the file's.
+    """
+    stored = read_document(Path(profile), Profile).given() if profile else {}
+    checked = Profile.checked(**stored | settings)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    return Cluster(SlurmWorkers(checked, Path(tempfile.mkdtemp(prefix="cluster-", dir=folder))))
 
 
 def connect(target: Any) -> Client:

@@ -11,6 +11,7 @@ from typing import Any
 import cloudpickle
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
+from hpckit.engine.cluster import Cluster
 from hpckit.errors import HpckitError
 from hpckit.version import VERSION
 
@@ -45,9 +46,8 @@ def run_on_dask(
     indices: Collection[int],
     deliver: Callable[[int, Any], None],
     client: Client,
-    cluster: Any = None,
+    report_staffing: Callable[[bool], None],
 ) -> None:
-    """`cluster` is given if it is ours, and can then say why it has no workers."""
     holder, waiting = _TaskHolder(task), map(int, indices)
     finished: queue.SimpleQueue = queue.SimpleQueue()
     running: dict[Any, int] = {}
@@ -58,8 +58,10 @@ def run_on_dask(
             if time.monotonic() - checked > _POLL_SECONDS:
                 checked, threads = time.monotonic(), _thread_count(client)
                 window, staffed = 32 + 3 * threads, checked if threads else staffed
-                if cluster is not None:
-                    cluster.raise_if_failed()
+                report_staffing(threads > 0)
+                # A cluster of ours knows whether workers are still to come.
+                if isinstance(client.cluster, Cluster):
+                    client.cluster.raise_if_failed()
                 elif checked - staffed > _NO_WORKER_SECONDS:
                     raise HpckitError("The Dask scheduler has had no workers for 10 minutes.")
             for index in itertools.islice(waiting, max(0, window - len(running))):

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from hpckit.engine.options import ComputeOptions
+from hpckit.engine.profile import Profile
 from hpckit.engine.progress import Progress
 from hpckit.engine.threads import blas_threads, run_on_threads, usable_cpus
 from hpckit.errors import HpckitError
@@ -16,18 +18,35 @@ class Engine:
     """Runs tasks: picklable functions of an index, which may run again without harm.
 
     A cluster of its own starts with the first task, and stops when the `with` block ends.
+
+    Args:
+        options: Where tasks run.
+        client: A Dask client to run them on instead.
+        profile: A SLURM profile to use in place of the file `options.cluster`.
+        folder: Where a SLURM cluster keeps its keys and logs.
+        watch: Called often while tasks run. It may raise to stop them.
     """
 
-    def __init__(self, options: ComputeOptions, client: Any = None) -> None:
-        if client is not None and (options.workers or options.scheduler):
-            raise HpckitError("Give only one of client, workers and scheduler.")
+    def __init__(
+        self,
+        options: ComputeOptions,
+        client: Any = None,
+        *,
+        profile: Profile | None = None,
+        folder: Path | None = None,
+        watch: Callable[[Progress], None] | None = None,
+    ) -> None:
+        if client is not None and (options.workers or options.scheduler or options.cluster):
+            raise HpckitError("With a client, leave out workers, scheduler and cluster.")
         if client is not None and not hasattr(client, "register_plugin"):
             raise HpckitError(f"client must be a Dask Client, not {type(client).__name__}.")
-        self.options, self._client = options, client
-        self._cluster: Any = None
+        self.options, self.profile = options, profile or options.profile()
+        self._client, self._folder, self._watch = client, folder, watch
         self._threads = options.threads or usable_cpus()
         self._resources = ExitStack()
-        self.is_remote = bool(client is not None or options.workers or options.scheduler)
+        self.is_remote = client is not None or bool(
+            options.workers or options.scheduler or self.profile
+        )
 
     def __enter__(self) -> Self:
         self._resources.enter_context(blas_threads(self._threads))
@@ -39,6 +58,8 @@ class Engine:
     @property
     def slots(self) -> int:
         """How many tasks can run at once."""
+        if self.profile:
+            return self.profile.workers * self.profile.cpus
         if self.options.workers:
             return self.options.workers * (self.options.threads or 1)
         return max(1, sum(self._connect().nthreads().values())) if self.is_remote else self._threads
@@ -51,42 +72,44 @@ class Engine:
         *,
         costs: np.ndarray | None = None,
         receive: Callable[[int, Any], None] | None = None,
+        light: bool = False,
     ) -> None:
         """Run `task` on each index, and hand each result to `receive` in this thread.
 
         `costs[index]` is a task's relative cost. The dearest go first, so that all end together.
+        `light` work is not worth a cluster, and stays in this process.
         """
         if not len(indices):
             return
         weights = np.ones(indices.max() + 1) if costs is None else costs
         indices = indices[np.argsort(-weights[indices], kind="stable")]
-        with Progress(
-            label, len(indices), weights[indices].sum(), self.options.progress
-        ) as progress:
+        total, shown = weights[indices].sum(), self.options.progress
+        with Progress(label, len(indices), total, shown, self._watch) as progress:
 
             def deliver(index: int, result: Any) -> None:
                 if receive:
                     receive(index, result)
                 progress.advance(weights[index])
 
-            if self.is_remote:
+            if self.is_remote and not light:
                 from hpckit.engine.dask_tasks import run_on_dask
 
-                run_on_dask(task, indices, deliver, self._connect(), self._cluster)
+                run_on_dask(task, indices, deliver, self._connect(), progress.waiting)
             else:
                 run_on_threads(task, indices, deliver, self._threads)
 
     def _connect(self) -> Any:
         if self._client is None:
-            from hpckit.engine.cluster import Cluster, connect
+            from hpckit.engine import cluster
             from hpckit.engine.processes import LocalProcesses
+            from hpckit.engine.slurm_workers import SlurmWorkers
 
-            if self.options.workers:
-                launcher = LocalProcesses(self.options.threads or 1)
-                self._cluster = self._resources.enter_context(
-                    Cluster(launcher, self.options.workers)
-                )
-            self._client = self._resources.enter_context(
-                connect(self._cluster or self.options.scheduler)
-            )
+            keep, target = self._resources.enter_context, self.options.scheduler
+            if self.profile and self._folder:
+                target = keep(cluster.Cluster(SlurmWorkers(self.profile, self._folder)))
+            elif self.profile:
+                target = keep(cluster.slurm_cluster(**self.profile.given()))
+            elif workers := self.options.workers:
+                target = keep(cluster.Cluster(LocalProcesses(workers, self.options.threads or 1)))
+            self._client = keep(cluster.connect(target))
         return self._client

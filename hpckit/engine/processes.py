@@ -3,24 +3,29 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
-_THREAD_LIMITS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
+from hpckit.engine.threads import ONE_BLAS_THREAD
 
 
 class LocalProcesses:
     """Not multiprocessing, which would run the user's script again in each worker."""
 
-    def __init__(self, threads: int) -> None:
-        self._threads = threads
+    host, poll_seconds = "127.0.0.1", 0.2
+
+    def __init__(self, workers: int, threads: int = 1) -> None:
+        self.workers, self.replacements, self._threads = workers, 3 * workers, threads
+        self.folder = Path(tempfile.mkdtemp(prefix="hpckit-"))
+        self._log = self.folder / "workers.log"
         self._processes: list[subprocess.Popen] = []
 
-    def start(self, count: int, address: str, folder: Path) -> None:
-        command = [sys.executable, "-P", "-m", "hpckit.engine.worker", address, str(folder)]
-        environment = os.environ | dict.fromkeys(_THREAD_LIMITS, "1")
+    def start(self, count: int, address: str) -> None:
+        command = [sys.executable, "-uP", "-m", "hpckit.engine.worker", address, str(self.folder)]
+        environment = os.environ | ONE_BLAS_THREAD
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
-        with (folder / "workers.log").open("ab") as log:
-            self._log = Path(log.name)
+        environment["DASK_TEMPORARY_DIRECTORY"] = str(self.folder)
+        with self._log.open("ab") as log:
             for _ in range(count):
                 self._processes.append(
                     subprocess.Popen(
@@ -40,7 +45,8 @@ class LocalProcesses:
     def last_words(self) -> str:
         return "\n".join(self._log.read_text(errors="replace").splitlines()[-5:])
 
-    def stop(self) -> None:
-        for process in self._processes:
+    def stop(self, count: int | None = None) -> None:
+        for process in sorted(self._processes, key=lambda p: p.poll() is not None)[:count]:
             process.kill()
             process.communicate()
+            self._processes.remove(process)

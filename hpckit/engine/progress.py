@@ -3,6 +3,7 @@
 import datetime
 import sys
 import time
+from collections.abc import Callable
 from typing import Any, Self
 
 _LOG_SECONDS = 10
@@ -15,11 +16,19 @@ def clock_text(seconds: float) -> str:
 class Progress:
     """A bar on a terminal, and a line now and then in a log. Tasks count by their cost."""
 
-    def __init__(self, label: str, tasks: int, cost: float, shown: bool) -> None:
-        self._label, self._tasks, self._cost, self._shown = label, tasks, cost, shown
-        self._tasks_done, self._cost_done = 0, 0.0
+    def __init__(
+        self,
+        label: str,
+        tasks: int,
+        cost: float,
+        shown: bool,
+        watch: Callable[["Progress"], None] | None = None,
+    ) -> None:
+        self.label, self.tasks, self.done = label, tasks, 0
+        self._cost, self._cost_done, self._shown, self._watch = cost, 0.0, shown, watch
+        self._has_workers = True
         self._start = time.monotonic()
-        self._next_line = self._start + 1
+        self._next_line = self._start + 2
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -29,7 +38,7 @@ class Progress:
             columns = "{task.description}", progress.BarColumn(), "{task.fields[state]}"
             terminal = console.Console(stderr=True)
             self._bar = progress.Progress(*columns, console=terminal, transient=True)
-            self._row = self._bar.add_task(self._label, total=self._cost, state=self._state())
+            self._row = self._bar.add_task(self.label, total=self._cost, state=str(self))
             self._bar.start()
         return self
 
@@ -38,18 +47,41 @@ class Progress:
             self._bar.stop()
 
     def advance(self, cost: float) -> None:
-        self._tasks_done += 1
+        self.done += 1
         self._cost_done += cost
-        if self._bar:
-            self._bar.update(self._row, completed=self._cost_done, state=self._state())
-        elif self._shown and time.monotonic() > self._next_line and self._tasks_done < self._tasks:
-            self._next_line = time.monotonic() + _LOG_SECONDS
-            print(f"{self._label}: {self._state()}", file=sys.stderr, flush=True)
+        self._report()
 
-    def _state(self) -> str:
-        count = f"{self._tasks_done:,} of {self._tasks:,} tasks"
+    def waiting(self, has_workers: bool) -> None:
+        """Time in the queue before the first worker comes says nothing about the rate."""
+        self._has_workers = has_workers
+        if not has_workers and not self.done:
+            self._start = time.monotonic()
+        self._report()
+
+    @property
+    def rate(self) -> float:
+        """Tasks a second."""
+        return self.done / max(1e-9, time.monotonic() - self._start)
+
+    @property
+    def seconds_left(self) -> float | None:
         if not self._cost_done:
+            return None
+        return (time.monotonic() - self._start) * max(0.0, float(self._cost / self._cost_done) - 1)
+
+    def _report(self) -> None:
+        if self._bar:
+            self._bar.update(self._row, completed=self._cost_done, state=str(self))
+        elif self._shown and time.monotonic() > self._next_line and self.done < self.tasks:
+            self._next_line = time.monotonic() + _LOG_SECONDS
+            print(f"{self.label}: {self}", file=sys.stderr, flush=True)
+        if self._watch:
+            self._watch(self)
+
+    def __str__(self) -> str:
+        count = f"{self.done:,} of {self.tasks:,} tasks"
+        if not self._has_workers:
+            return f"{count}, waiting for workers"
+        if (left := self.seconds_left) is None:
             return count
-        share = min(1, self._cost_done / self._cost)
-        left = (time.monotonic() - self._start) * (1 - share) / share
-        return f"{share:.0%}, {count}, {clock_text(left)} left"
+        return f"{self._cost_done / self._cost:.0%}, {count}, {clock_text(left)} left"

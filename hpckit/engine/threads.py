@@ -10,6 +10,9 @@ from typing import Any
 
 import threadpoolctl
 
+ONE_BLAS_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+"""The environment of a worker, whose CPUs each run a task of their own."""
+
 
 def usable_cpus() -> int:
     """The CPUs that taskset or SLURM leaves to this process, which `os.cpu_count` ignores."""

@@ -1,8 +1,9 @@
 """Refuse up front what cannot fit in memory or on disk."""
 
 import contextlib
+import math
+import os
 import resource
-import shutil
 from pathlib import Path
 
 from hpckit.errors import HpckitError, size_text
@@ -26,9 +27,24 @@ def free_memory() -> int:
     return max(0, min(room))
 
 
-def free_disk(path: Path) -> int:
+def _file_system(path: Path) -> os.statvfs_result:
     path = path.absolute()
-    return shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
+    return os.statvfs(next(folder for folder in (path, *path.parents) if folder.exists()))
+
+
+def free_disk(path: Path) -> int:
+    system = _file_system(path)
+    return system.f_bavail * system.f_frsize
+
+
+def free_files(path: Path) -> float:
+    """How many more files fit. Some file systems set no limit."""
+    system = _file_system(path)
+    return system.f_favail if system.f_files else math.inf
+
+
+def size_of(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else sum(map(size_of, path.glob("*")))
 
 
 def require_memory(size: int, what: str, remedy: str) -> None:

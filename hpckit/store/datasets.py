@@ -72,9 +72,14 @@ def from_arrays(
 
 
 @explained_os_errors()
-def write(dataset: Any, path: str | os.PathLike, *, overwrite: bool = False) -> None:
-    """Write trajectories as a zarr store. `overwrite` replaces a trajectory store, nothing else."""
-    import_store(dataset, Path(path).expanduser(), ReadOptions(), overwrite)
+def write(
+    dataset: Any, path: str | os.PathLike, *, overwrite: bool = False, append: bool = False
+) -> None:
+    """Write trajectories as a zarr store.
+
+    `overwrite` replaces a trajectory store, and nothing else. `append` adds to the end of one.
+    """
+    import_store(dataset, Path(path).expanduser(), ReadOptions(), overwrite, append)
 
 
 @explained_os_errors()

@@ -109,25 +109,47 @@ def replaced(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, wait: bool = False, name: Path | None = None) -> Iterator[None]:
     """Be the only writer of `path`. The system releases the lock if the process dies."""
     lock = _beside(path, "lock")
     lock.parent.mkdir(parents=True, exist_ok=True)
     while True:
         with lock.open("a") as file:
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
             except BlockingIOError:
                 raise HpckitError(
-                    f"Another run is writing {path}. Wait for it, or choose another output."
+                    f"Another run is writing {name or path}. Wait for it, or choose another output."
                 ) from None
             # The last holder may have removed the file between our opening and locking it.
             if os.fstat(file.fileno()).st_nlink:
                 try:
+                    # A run that was killed between the two renames of `staged`.
+                    if _beside(path, "old").exists() and not path.exists():
+                        _beside(path, "old").rename(path.resolve())
                     yield
                 finally:
                     lock.unlink(missing_ok=True)
                 return
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with _beside(path, "lock").open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
+def remove(path: Path, kind: str) -> None:
+    """Delete a store of this kind, and nothing else."""
+    with locked(path):
+        require_replaceable(path, kind, overwrite=True)
+        with staged(path):
+            pass  # An empty folder takes its place, all at once.
 
 
 @contextmanager

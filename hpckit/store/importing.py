@@ -1,7 +1,7 @@
 """From sources to trajectories: choose the reader, join what lies beside, and stream the steps."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from hpckit.errors import HpckitError
 from hpckit.store import folders, names, timeline
+from hpckit.store.appending import appended
 from hpckit.store.in_memory import from_dataset, from_series, is_table, loaded
 from hpckit.store.options import ReadOptions
 from hpckit.store.readers import files as source_files
@@ -40,11 +41,33 @@ def trajectories_of(source: Any, options: ReadOptions | None = None) -> Trajecto
     return loaded(*stream(source, options))
 
 
-def import_store(source: Any, path: Path, options: ReadOptions, overwrite: bool) -> None:
+def import_store(
+    source: Any, path: Path, options: ReadOptions, overwrite: bool, append: bool = False
+) -> None:
+    save_store(lambda scratch: stream(source, options, scratch), path, overwrite, append)
+
+
+def save_store(
+    produce: Callable[[Path], tuple[Trajectories, Steps]],
+    path: Path,
+    overwrite: bool,
+    append: bool = False,
+) -> None:
+    """Write what `produce` gives, which it may spool in the folder that it is passed."""
     with folders.locked(path):
-        folders.require_replaceable(path, folders.TRAJECTORIES, overwrite)
+        folders.require_replaceable(path, folders.TRAJECTORIES, overwrite or append)
         with folders.staged(path) as draft:
-            write_store(draft, *stream(source, options, draft))
+            trajectories, steps = produce(draft)
+            if append and not overwrite and not folders.is_vacant(path):
+                trajectories, steps = appended(open_store(path), trajectories, steps)
+            write_store(draft, trajectories, steps)
+
+
+def files_of(source: str) -> list[Path]:
+    """Every file that reading a source could touch, to tell whether it has changed."""
+    if Path(source, "meta/info.json").is_file():
+        return sorted(p for part in ("data", "meta") for p in Path(source, part).rglob("*.*"))
+    return [file.path for file in source_files.find_files([source])]
 
 
 def stream(

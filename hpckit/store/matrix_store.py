@@ -22,8 +22,15 @@ DISTANCE = "distance"
 _SCRATCH = ".scratch"
 _LAZY_BYTES = 256 << 20
 
+EARLIER = f"{_SCRATCH}/earlier"
+"""Where a matrix that is being extended keeps the one that it grew from."""
+
 Block = tuple[int, int]
 """A tile's position in the grid of tiles."""
+
+
+class OtherRequestError(HpckitError):
+    """The output holds a matrix of other data or other options."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +63,18 @@ class StoredTiles:
 
     def read(self, block: Block) -> np.ndarray:
         return np.asarray(self._array().blocks[block])
+
+    def read_region(self, rows: slice, columns: slice) -> np.ndarray | None:
+        """The part of a region that lies within the array, or None if any of it is lost."""
+        try:
+            values = np.asarray(self._array()[rows, columns])
+        except ValueError:
+            return None
+        return None if np.isnan(values).any() else values
+
+    @property
+    def nbytes(self) -> int:
+        return self._array().nbytes
 
     def discard_damaged(self, row: int) -> None:
         """Delete the tiles in one row of the grid that fail their checksum, and any debris."""
@@ -90,6 +109,7 @@ class MatrixStore:
         tile_shape: tuple[int, int],
         dtype: str,
         provenance: Mapping[str, Any],
+        keep_earlier: bool,
         **resume_data: Any,
     ) -> Self:
         """`provenance` goes on the array too. `resume_data` is what a later run needs."""
@@ -104,20 +124,14 @@ class MatrixStore:
             shape = [len(side) for side in labels]
             create_array(draft / DISTANCE, ["row", "col"], shape, tile_shape, dtype, provenance)
             _write_axes(draft, labels)
+            if keep_earlier:
+                shutil.copytree(path / DISTANCE, draft / EARLIER, copy_function=_link_or_copy)
             folders.write_attrs(draft, attrs)
         return cls(path.resolve(), attrs)
 
     @classmethod
-    def reopen(cls, path: Path, labels: tuple[np.ndarray, np.ndarray], request: dict) -> Self:
-        """Open a store to resume it, if it was made for this very request."""
+    def reopen(cls, path: Path, labels: tuple[np.ndarray, np.ndarray]) -> Self:
         attrs = folders.read_attrs(path, folders.MATRIX)
-        for key in {**attrs["request"], **request}:
-            if (before := attrs["request"].get(key)) != (now := request.get(key)):
-                change = "other data" if key.endswith("digest") else f"{key} {before}, not {now}"
-                raise HpckitError(
-                    f"{path} was computed with {change}. Choose another output, or use "
-                    "--overwrite (overwrite=True) to replace it."
-                )
         store = cls(path.resolve(), attrs)
         try:
             store.distance.tile_shape  # noqa: B018
@@ -135,6 +149,11 @@ class MatrixStore:
         """A folder for what a run needs only until it is complete."""
         return self.path / _SCRATCH
 
+    @property
+    def earlier(self) -> StoredTiles | None:
+        exists = (self.path / EARLIER).exists()
+        return StoredTiles(self.path, EARLIER, self.attrs["store_id"]) if exists else None
+
     def scratch_tiles(self, name: str, grid: Block, tile_shape: tuple[int, int]) -> StoredTiles:
         if not (self.scratch / name / "zarr.json").exists():
             shape = np.multiply(grid, tile_shape).tolist()
@@ -147,6 +166,27 @@ class MatrixStore:
             folders.write_attrs(self.path, self.attrs)
         if complete:
             shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def require_same_request(path: Path, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    for key in {**before, **now}:
+        if before.get(key) != now.get(key):
+            change = f"{key} {before.get(key)}, not {now.get(key)}"
+            if key.endswith("digest"):
+                change = "other data. If trajectories were appended since, use --extend"
+            elif key == "fitted_on":
+                change = "the scaling or bandwidth of a smaller set. To go on so, use --extend"
+            raise OtherRequestError(
+                f"{path} was computed with {change}. To replace it, use --overwrite "
+                "(overwrite=True), or else choose another output."
+            )
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
 
 
 def _write_axes(folder: Path, labels: tuple[np.ndarray, np.ndarray]) -> None:

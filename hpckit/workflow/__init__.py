@@ -1,1 +1,1 @@
-"""Steps that take files to stored results, as the command line runs them."""
+"""Steps and the jobs that chain them: models, execution, cost plans and status."""

@@ -30,7 +30,7 @@ def run(task, count, client=None, **options):
 
 @pytest.fixture(scope="module")
 def own_cluster():
-    with Cluster(LocalProcesses(1), 2) as cluster, connect(cluster) as client:
+    with Cluster(LocalProcesses(2)) as cluster, connect(cluster) as client:
         client.wait_for_workers(2)
         yield cluster, client
 

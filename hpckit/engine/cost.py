@@ -1,0 +1,29 @@
+"""What a piece of work is expected to take."""
+
+import dataclasses
+
+PROCESS_BYTES = 300_000_000
+"""A Python process with hpckit's libraries loaded and a kernel compiled."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Cost:
+    tasks: int = 0
+    parallel_seconds: float = 0
+    """The tasks' time on one core."""
+    serial_seconds: float = 0
+    """Time that the driver spends alone."""
+    longest_task_seconds: float = 0
+    process_bytes: int = 0
+    """A worker's memory before it runs a task."""
+    task_bytes: int = 0
+    """What each running task adds to that."""
+    driver_bytes: int = PROCESS_BYTES
+    disk_bytes: int = 0
+    files: int = 0
+
+    def worker_bytes(self, threads: int) -> int:
+        return self.process_bytes + min(threads, self.tasks) * self.task_bytes
+
+    def wall_seconds(self, slots: int) -> float:
+        return self.serial_seconds + max(self.parallel_seconds / slots, self.longest_task_seconds)

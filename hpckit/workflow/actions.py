@@ -1,0 +1,95 @@
+"""Carry out one step, for a verb or for a job."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from hpckit.engine.engine import Engine
+from hpckit.engine.options import ComputeOptions
+from hpckit.store import summary
+from hpckit.store.export import matrix_rows, new_file, write_csv
+from hpckit.store.importing import import_store, save_store
+from hpckit.store.matrix_store import open_matrix
+from hpckit.store.options import ReadOptions
+from hpckit.workflow.reaching import simulated_reaches
+from hpckit.workflow.record import Record
+from hpckit.workflow.steps import (
+    DistancesStep,
+    ExportStep,
+    ImportStep,
+    SimulateStep,
+    Step,
+    WarpStep,
+)
+
+
+def perform_alone(step: Step, output: Path, compute: ComputeOptions, overwrite: bool) -> dict:
+    """For a verb. On SLURM it keeps a record, so that `status` and `cancel` can find its jobs."""
+    if not compute.cluster:
+        with Engine(compute) as engine:
+            return perform(step, output, engine, overwrite)
+    record = Record.of_verb(output)
+    engine = Engine(compute, folder=record.folder, watch=record.watch)
+    with record.claimed(), record.running(slurm=True), engine:
+        return perform(step, output, engine, overwrite)
+
+
+def perform(step: Step, output: Path, engine: Engine, overwrite: bool) -> dict[str, Any]:
+    """Write the step's output, and return a summary of it."""
+    match step:
+        case SimulateStep():
+            reaches = simulated_reaches(step.participants, step.trials, step.seed)
+            save_store(lambda _: reaches, output, overwrite)
+            return summary.describe([str(output)], ReadOptions())
+        case ImportStep():
+            import_store(step.source, output, step.part(ReadOptions), overwrite, step.append)
+            return summary.describe([str(output)], ReadOptions())
+        case DistancesStep():
+            return _distances(step, output, engine, overwrite)
+        case WarpStep():
+            return _warp(step, output, overwrite)
+        case ExportStep():
+            return _export(step, output, overwrite)
+
+
+def _distances(step: DistancesStep, output: Path, engine: Engine, overwrite: bool) -> dict:
+    from hpckit.distances.inputs import open_sides
+    from hpckit.distances.matrix import Matrix
+    from hpckit.distances.options import DistanceOptions
+    from hpckit.distances.stored import into_store
+
+    start = time.monotonic()
+    sides = open_sides(step.source, step.against, step.part(ReadOptions))
+    matrix = Matrix(sides, step.part(DistanceOptions))
+    tasks = into_store(matrix, engine, output, overwrite, step.extend)
+    read = summary.describe_trajectories(sides[0])
+    left_out = "complete", "tiles", "row_digest", "col_digest", "hpckit_version"
+    return {
+        **{k: v for k, v in summary.describe_matrix(output).items() if k not in left_out},
+        **{key: read[key] for key in ("ids", "variables", "notes")},
+        "tasks": tasks,
+        "seconds": round(time.monotonic() - start, 2),
+    }
+
+
+def _warp(step: WarpStep, output: Path, overwrite: bool) -> dict:
+    from hpckit.distances.options import WarpOptions
+    from hpckit.distances.public import dtw_path
+
+    options = step.part(WarpOptions).given() | step.part(ReadOptions).given()
+    with new_file(output, overwrite) as draft:
+        path = dtw_path(step.first, step.second, among=step.source, **options)
+        write_csv(draft, [("i", "j"), *zip(path["i"].values, path["j"].values, strict=True)])
+    return {"path": str(output), "steps": path.sizes["step"], "distance": path["distance"].item()}
+
+
+def _export(step: ExportStep, output: Path, overwrite: bool) -> dict:
+    matrix = open_matrix(Path(step.source[0]))
+    with new_file(output, overwrite) as draft:
+        if step.format == "csv":
+            write_csv(draft, matrix_rows(matrix))
+        else:
+            from hpckit.report.heatmap import save_matrix
+
+            save_matrix(matrix, draft, step.format)
+    return {"path": str(output), "shape": list(matrix.shape)}

@@ -1,0 +1,83 @@
+"""A job: named steps that share a seed and an output folder."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from hpckit.documents import read_document
+from hpckit.errors import HpckitError, suggestion
+from hpckit.parameters import Parameters
+from hpckit.workflow.steps import Step
+
+StepName = Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]
+
+
+class Job(Parameters):
+    """Named steps that run in order. Paths are relative to this file."""
+
+    version: int = Field(default=1, ge=1, le=1)
+    """The version of this file's format."""
+
+    seed: int = Field(default=0, ge=0)
+    """The seed of every step that sets none."""
+
+    output: Path
+    """The folder for the results, each named after its step."""
+
+    steps: dict[StepName, Step] = Field(min_length=1)
+    """A step takes an earlier step's output as $name."""
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        earlier: dict[str, Any] = {}
+        for name, step in self.steps.items():
+            if name.casefold() in map(str.casefold, earlier):
+                raise ValueError(f"steps.{name}: another step's name differs only in letter case.")
+            for key, sources in step.inputs().items():
+                for other in (source[1:] for source in sources if source.startswith("$")):
+                    place = f"steps.{name}.{key}"
+                    if other in self.steps and other not in earlier:
+                        raise ValueError(f"{place}: the step {other!r} must come before this one.")
+                    if other not in earlier:
+                        hint = suggestion(other, earlier)
+                        raise ValueError(f"{place}: there is no earlier step {other!r}. {hint}")
+                    if earlier[other].gives != step.takes or key == "variables":
+                        raise ValueError(
+                            f"{place} cannot take {earlier[other].gives} from ${other}."
+                        )
+            earlier[name] = step
+        return self
+
+    def output_of(self, name: str) -> Path:
+        return self.output / (name + self.steps[name].suffix)
+
+    def resolved(self, base: Path) -> Self:
+        """With absolute paths in place of relative ones and references, and the seed handed out."""
+
+        def absolute(path: str | Path) -> str:
+            return os.path.abspath(base / os.path.expanduser(path))
+
+        job, steps = self.model_copy(update={"output": Path(absolute(self.output))}), {}
+        for name, step in self.steps.items():
+            changes: dict[str, Any] = {
+                key: [str(job.output_of(s[1:])) if s.startswith("$") else absolute(s) for s in own]
+                for key, own in step.inputs().items()
+            }
+            is_random = step.run == "simulate" or getattr(step, "metric", None) == "mmd"
+            if is_random and "seed" not in step.model_fields_set:
+                changes["seed"] = self.seed
+            steps[name] = step.model_copy(update=changes)
+        return job.model_copy(update={"steps": steps})
+
+
+def load_job(job: str | os.PathLike | Mapping[str, Any]) -> Job:
+    """Check a job file, or the same keys as a mapping whose paths are relative to this folder."""
+    if isinstance(job, Mapping):
+        return Job.checked(**job).resolved(Path.cwd())
+    if not isinstance(job, str | os.PathLike):
+        raise HpckitError(f"A job is a path or a mapping, not {type(job).__name__}.")
+    path = Path(job).expanduser()
+    return read_document(path, Job).resolved(path.absolute().parent)

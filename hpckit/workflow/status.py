@@ -1,0 +1,101 @@
+"""Look at a run, or stop it, from any shell."""
+
+import shutil
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from hpckit.engine import slurm
+from hpckit.engine.progress import clock_text
+from hpckit.errors import HpckitError
+from hpckit.store import folders
+from hpckit.store.summary import describe_matrix
+from hpckit.workflow.record import CANCELLED, COMPLETE, QUEUED, RUNNING, Record
+
+_STOP_SECONDS = 60
+
+
+def _record_of(output: Path) -> Record | None:
+    if output.suffix.lower() in (".yaml", ".yml") and output.is_file():
+        from hpckit.workflow.job import load_job
+
+        output = load_job(output).output
+    return next((r for r in (Record.of_job(output), Record.of_verb(output)) if r.exists()), None)
+
+
+def status(output: Path) -> dict[str, Any]:
+    record, is_matrix = _record_of(output), folders.kind_of(output) == folders.MATRIX
+    if record and not (is_matrix and not record.is_claimed() and folders.is_locked(output)):
+        report = _recorded_status(record)
+    elif is_matrix:
+        report = {"state": RUNNING if folders.is_locked(output) else "stopped"}
+    else:
+        raise HpckitError(f"No run has been started at {output}.")
+    if is_matrix:
+        matrix = describe_matrix(output)
+        report["tiles"] = matrix["tiles"]
+        if matrix["complete"] and report["state"] != RUNNING:
+            report |= {"state": COMPLETE}
+            report.pop("error", None)
+    return report
+
+
+def _recorded_status(record: Record) -> dict[str, Any]:
+    jobs = slurm.Jobs(record.folder)
+    queued = jobs.queued() if record.data.get("slurm") else []
+    alive = record.is_claimed() or any(job.role == slurm.DRIVER for job in queued)
+    # Only now: a run that ended while we asked has recorded how.
+    record.reload()
+    data = record.data
+    state, error, progress = data["state"], data.get("error"), data.get("progress")
+    if state in (QUEUED, RUNNING) and not alive:
+        state, error = (
+            "died",
+            "It was killed, or could not start. Run or submit it again to resume.",
+        )
+        if data.get("submitted"):
+            error += "\n" + jobs.last_words([data["driver"]])
+
+    def step_state(name: str) -> str:
+        outcome = data["steps"].get(name, {}).get("outcome")
+        return outcome or (state if name == data.get("step") else "waiting")
+
+    states = Counter(
+        f"{job.role} {job.state.lower()}" + f" ({job.reason})" * (job.reason != "None")
+        for job in queued
+    )
+    report = {
+        "state": state,
+        "steps": {name: step_state(name) for name in data.get("order", ())},
+        "progress": progress if state == RUNNING else None,
+        "process": data.get("process") if state == RUNNING else None,
+        "slurm_jobs": dict(states),
+        "requeues": data.get("requeues") if data.get("submitted") else None,
+        "updated": f"{clock_text(max(0, time.time() - data['updated']))} ago",
+        "logs": str(jobs.logs) if jobs.logs.exists() else None,
+        "error": error,
+    }
+    return {key: value for key, value in report.items() if value}
+
+
+def cancel(output: Path) -> dict[str, Any]:
+    """Stop the run and take its jobs off the queue. What it has computed stays."""
+    if (record := _record_of(output)) is None:
+        raise HpckitError(
+            f"No job or SLURM run has been started at {output}. Stop a local command with Ctrl-C."
+        )
+    if record.data["state"] in (QUEUED, RUNNING):
+        record.request_cancel()
+    count = slurm.Jobs(record.folder).cancel() if record.data.get("slurm") else 0
+    deadline = time.monotonic() + _STOP_SECONDS
+    while record.is_claimed():
+        if time.monotonic() > deadline:
+            return {"state": "stopping at the end of its step or task", "cancelled_jobs": count}
+        time.sleep(0.2)
+    record.reload()
+    if record.data["state"] in (QUEUED, RUNNING):
+        record.save(state=CANCELLED)
+    for keys in record.folder.glob("keys-*"):
+        shutil.rmtree(keys, ignore_errors=True)
+    return {"state": record.data["state"], "cancelled_jobs": count}
