@@ -39,9 +39,10 @@ def explained_os_errors() -> Iterator[None]:
         yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            where = f" at {error.filename}" if error.filename else ""
             raise HpckitError(
-                f"The disk is full ({error.strerror}). Free some space and run the same command "
-                "again: finished tiles of a matrix are kept."
+                f"The disk is full{where} ({error.strerror}). Free some space, for the output and "
+                "in TMPDIR, and run the same command again. Finished work is kept."
             ) from error
         where = f"{error.filename}: " if error.filename else ""
         raise HpckitError(f"{where}{error.strerror or error}.") from error

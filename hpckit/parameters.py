@@ -13,6 +13,8 @@ Model = TypeVar("Model", bound="Parameters")
 def _as_names(value: Any) -> list[str]:
     if isinstance(value, Mapping):
         raise ValueError("Expected a name or a list. In YAML, quote text that starts with {.")
+    if hasattr(value, "iloc") and value.ndim == 2:
+        raise ValueError("Expected names or paths, not a DataFrame. Save it as CSV first.")
     several = isinstance(value, Iterable) and not isinstance(value, str)
     return [str(name) for name in (value if several else [value])]
 

@@ -1,5 +1,6 @@
 """The hpckit command: parse, call and print."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -32,7 +33,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except MemoryError:
         _fail("This machine ran out of memory. Use fewer threads, or less data at a time.", 1)
     except KeyboardInterrupt:
-        _fail("Interrupted. The same command resumes from what was finished.", 130)
+        print("hpckit: Interrupted. The same command resumes.", file=sys.stderr, flush=True)
+        # Not sys.exit, which would wait for a kernel that may have minutes to go.
+        (os._exit if arguments is None else sys.exit)(130)
 
 
 def _fail(message: str, status: int) -> None:

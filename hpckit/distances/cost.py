@@ -26,7 +26,7 @@ def cost_of(matrix: Matrix, slots: int, timed: bool) -> Cost:
     """Without `timed`, the seconds are the kernels' nominal ones."""
     sides, itemsize = matrix.sides, np.dtype(matrix.options.dtype).itemsize
     width = len(sides[0].channels)
-    stand_in = Survey(np.zeros(width), np.ones(width), [])
+    stand_in = Survey(np.ones(width), np.zeros(width), np.ones(width), [])
     measure = matrix.measure(matrix.fit(stand_in, sigma=math.sqrt(width * matrix.options.length)))
     tiling = matrix.tiling(measure, slots)
     costs = tiling.costs(measure, *as_pair(sides))

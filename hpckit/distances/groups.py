@@ -26,6 +26,7 @@ from hpckit.store.trajectories import Trajectories
 
 # A fixed number, since the order of the sums must not depend on the workers at hand.
 GROUP_SLOTS = 4
+_NO_GROUP = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"]
 # A difference below this share of its terms is rounding error, as when a group meets itself.
 _NOISE = {"float64": 1e-13, "float32": 1e-6}
 
@@ -42,7 +43,7 @@ class Groups:
         if (name := names.find(by, side.variables)) is None:
             return cls(side.ids, np.arange(len(side)))
         values = side.variables[name]
-        absent = values == "" if values.dtype == object else values != values
+        absent = np.isin(values, _NO_GROUP) if values.dtype == object else values != values
         if absent.any():
             raise HpckitError(
                 f"Trajectory {side.ids[absent.argmax()]!r} has no {name}. Fill it in, or leave "

@@ -73,7 +73,7 @@ class Matrix:
 
     def fit(self, survey: Survey, sigma: float | None = None) -> dict[str, Any]:
         """All that is learnt from the data. A store keeps it, so a resumed run cannot differ."""
-        scaling = Scaling.fit(survey, self.parameters["scale"], self.weights)
+        scaling = Scaling.fit(survey, self.parameters["scale"], self.weights, self.options.dtype)
         sigma = self.options.sigma or sigma
         if self.options.metric == "mmd" and sigma is None:
             sigma = median_bandwidth(self.options, scaling, self.sides)

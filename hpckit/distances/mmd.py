@@ -94,7 +94,7 @@ def mmd_measure(
         return StatesMmd(options, scaling, sigma)
     count = sum(map(len, sides))
     spaced = np.unique(np.linspace(0, count - 1, _CENTRE_SAMPLES).astype(np.int64))
-    centre = _paths(sides, spaced, scaling, options.length).mean(axis=0)
+    centre = _median_row(_paths(sides, spaced, scaling, options.length))
     return PathMmd(options, scaling, sigma, centre.astype(options.dtype))
 
 
@@ -114,12 +114,17 @@ def median_bandwidth(
         if is_path
         else _states(sides, drawn, scaling, lengths)
     )
-    samples -= samples.mean(axis=0)
+    samples -= _median_row(samples[:: -(-len(samples) // _CENTRE_SAMPLES)])
     squares = mmd.squared_distances(samples, None)[np.tri(len(samples), k=-1, dtype=bool)]
     distances = np.sqrt(squares)
     if not distances.any():
         return 1.0
     return float(np.median(distances) or np.median(distances[distances > 0])) * scaling.unit
+
+
+def _median_row(samples: np.ndarray) -> np.ndarray:
+    """Not the mean: one stray huge value would drag it away, and all else would round off."""
+    return np.sort(samples, axis=0)[(len(samples) - 1) // 2]
 
 
 def _batches(sides: Sequence[Trajectories], positions: np.ndarray) -> Iterator[Trajectories]:

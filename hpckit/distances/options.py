@@ -1,5 +1,6 @@
 """What a distance matrix measures. All of this is part of a result's identity."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -21,8 +22,13 @@ def _weights(value: Any) -> Any:
     """Also take the command line's spellings: "x=2,y=0.5" and "2,0.5"."""
     if isinstance(value, str):
         items = [item.rpartition("=") for item in value.split(",")]
-        return {name: w for name, _, w in items} if "=" in value else [w for _, _, w in items]
-    if isinstance(value, Mapping):
+        if "=" in value:
+            return {name: weight for name, _, weight in items}
+        if re.search(r"[^\d\s.,eE+-]", value):
+            raise ValueError(f"Write weights like x=2,y=0.5 or like 2,0.5, not like {value!r}.")
+        return [weight for _, _, weight in items]
+    is_labelled_series = hasattr(value, "iloc") and value.index.dtype.kind == "O"
+    if isinstance(value, Mapping) or is_labelled_series:
         return {str(name): weight for name, weight in value.items()}
     return value.tolist() if hasattr(value, "tolist") else value
 

@@ -175,6 +175,6 @@ def dtw_path(x: Any, y: Any, *, among: Any = None, **options: Any) -> "xr.Datase
     if any(len(side) != 1 for side in pair):
         raise HpckitError("A warping path joins two single trajectories.")
     weights = channel_weights(distance.weights, sides[0].channels)
-    scaling = Scaling.fit(Survey.of(sides), distance.identity()["scale"], weights)
+    scaling = Scaling.fit(Survey.of(sides), distance.identity()["scale"], weights, "float64")
     value, steps = Dtw(distance, scaling).path(pair[0], pair[-1])
     return xr.Dataset({"i": ("step", steps[:, 0]), "j": ("step", steps[:, 1]), "distance": value})

@@ -12,6 +12,8 @@ from hpckit.kernels import moments
 from hpckit.store.trajectories import Digest, Trajectories
 
 _LARGEST_SPREAD = 1e140
+_FLOAT32_RANGE = 1e10
+_SAMPLE_STEPS = 128
 
 Series = tuple[np.ndarray, np.ndarray]
 """(values, offsets), as the kernels take them."""
@@ -19,18 +21,23 @@ Series = tuple[np.ndarray, np.ndarray]
 
 @dataclasses.dataclass(frozen=True)
 class Survey:
-    """What one pass over the sets finds: each channel's mean and spread, and each set's digest."""
+    """What one pass over the sets finds about each channel, and each set's digest."""
 
-    mean: np.ndarray
     spread: np.ndarray
+    """The standard deviation, and exactly zero for a constant."""
+    typical: np.ndarray
+    """The median of a sample. Unlike the mean, no stray huge value can move it."""
+    typical_spread: np.ndarray
     digests: list[str]
 
     @classmethod
     def of(cls, sides: Sequence[Trajectories], with_digests: bool = False) -> Self:
         channels = sides[0].channels
-        count, mean, squares, digests = 0, np.zeros(len(channels)), np.zeros(len(channels)), []
+        count, mean, squares = 0, np.zeros(len(channels)), np.zeros(len(channels))
+        samples, digests = [], []
         for side in sides:
             digest = Digest(side) if with_digests else None
+            stride = -(-int(side.lengths.sum()) // _SAMPLE_STEPS)
             for batch in side.batches():
                 values = batch.values()
                 moments.add_moments(values, count, mean, squares)
@@ -39,12 +46,17 @@ class Survey:
                     batch.require_finite(values)
                     raise HpckitError(
                         f"Channel {channels[usable.argmin()]!r} holds values too large to square. "
-                        "If they mark missing data, replace them with NaN."
+                        "If they mark missing data, name them with --na."
                     )
+                samples.append(values[::stride].copy())
                 if digest:
                     digest.add(values)
             digests += [str(digest)] * with_digests
-        return cls(mean, np.sqrt(np.maximum(squares, 0) / count), digests)
+
+        spread, sample = np.sqrt(np.maximum(squares, 0) / count), np.concatenate(samples)
+        spread[spread <= moments.ROUNDING_NOISE * np.abs(mean)] = 0
+        typical = np.sort(sample, axis=0)[(len(sample) - 1) // 2]
+        return cls(spread, typical, np.median(np.abs(sample - typical), axis=0), digests)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,15 +70,21 @@ class Scaling:
     per_trajectory: bool
 
     @classmethod
-    def fit(cls, survey: Survey, scale: str, weights: np.ndarray) -> Self:
-        centre, spread, gain = survey.mean, survey.spread, np.sqrt(weights)
+    def fit(cls, survey: Survey, scale: str, weights: np.ndarray, dtype: str) -> Self:
+        centre, gain, unit = survey.typical, np.sqrt(weights), 1.0
         if scale == "trajectory":
-            centre, spread = np.zeros_like(centre), np.ones_like(spread)
+            centre = np.zeros_like(centre)
         elif scale == "zscore":
-            varies = spread > moments.ROUNDING_NOISE * np.abs(centre)
-            gain = np.divide(gain, spread, out=np.zeros_like(gain), where=varies)
-        exponent = math.frexp((spread * gain).max())[1]
-        unit = 2.0**exponent if abs(exponent) > 16 else 1.0
+            gain = np.divide(gain, survey.spread, out=np.zeros_like(gain), where=survey.spread > 0)
+        elif dtype == "float32":
+            widest, usual = (survey.spread * gain).max(), (survey.typical_spread * gain).max()
+            if 0 < usual < widest / _FLOAT32_RANGE:
+                raise HpckitError(
+                    "A few values are so much larger than the rest that float32 cannot hold both. "
+                    "Use float64, or if they mark missing data, name them with --na."
+                )
+            exponent = math.frexp(widest)[1]
+            unit = 2.0**exponent if abs(exponent) > 16 else 1.0
         return cls(centre.tolist(), gain.tolist(), unit, scale == "trajectory")
 
     def apply(self, trajectories: Trajectories, dtype: str, factor: float = 1.0) -> Series:

@@ -40,6 +40,8 @@ class Engine:
             raise HpckitError("With a client, leave out workers, scheduler and cluster.")
         if client is not None and not hasattr(client, "register_plugin"):
             raise HpckitError(f"client must be a Dask Client, not {type(client).__name__}.")
+        if client is not None and client.status != "running":
+            raise HpckitError(f"The Dask client is {client.status}. Connect a new one.")
         self.options, self.profile = options, profile or options.profile()
         self._client, self._folder, self._watch = client, folder, watch
         self._threads = options.threads or usable_cpus()

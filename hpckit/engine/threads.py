@@ -10,6 +10,8 @@ from typing import Any
 
 import threadpoolctl
 
+_GRACE_SECONDS = 3
+
 ONE_BLAS_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 """The environment of a worker, whose CPUs each run a task of their own."""
 
@@ -36,19 +38,17 @@ def run_on_threads(
 ) -> None:
     busy = min(threads, len(indices))
     with blas_threads(threads // busy):
-        if busy == 1:
-            for index in map(int, indices):
-                deliver(index, task(index))
-            return
+        # Even one task gets a thread: in this one, a long kernel would hold up Ctrl-C.
         pool, waiting = ThreadPoolExecutor(busy, "hpckit"), map(int, indices)
         running: dict[Future, int] = {}
         try:
             while True:
-                for index in itertools.islice(waiting, 2 * busy - len(running)):
+                for index in itertools.islice(waiting, 2 * busy - 1 - len(running)):
                     running[pool.submit(task, index)] = index
                 if not running:
                     return
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     deliver(running.pop(future), future.result())
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
+            wait([future for future in running if future.running()], _GRACE_SECONDS)

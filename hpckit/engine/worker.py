@@ -41,6 +41,8 @@ def serve(
     """Work until a signal comes or the scheduler goes. Exit at once afterwards."""
     import dask
     from distributed import Worker
+    from distributed.comm import get_address_host
+    from distributed.utils import get_ip
 
     from hpckit.engine import keys
 
@@ -54,8 +56,8 @@ def serve(
         try:
             worker = await Worker(
                 address,
-                # Without an interface, Dask takes the one that leads to the scheduler.
-                host=host_address(interface),
+                # Always one address: given none, Dask listens on every interface.
+                host=host_address(interface) or get_ip(get_address_host(address)),
                 protocol="tls",
                 security=keys.load_keys(folder),
                 dashboard_address=keys.HTTP_ADDRESS,

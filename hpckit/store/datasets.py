@@ -9,7 +9,7 @@ import numpy as np
 
 from hpckit.errors import HpckitError, explained_os_errors, suggestion
 from hpckit.store.importing import import_store, stream, trajectories_of
-from hpckit.store.in_memory import from_series, loaded, to_dataset
+from hpckit.store.in_memory import from_series, in_order_of, loaded, to_dataset
 from hpckit.store.options import ReadOptions
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import steps_of
@@ -35,7 +35,7 @@ def read(
         id: The columns or path fields that together identify a trajectory.
         time: The time column, or "none" to keep the rows in file order.
         channels: The channels to keep.
-        **options: `variables`, `align`, `missing`, `separator`, `decimal`, `encoding` and
+        **options: `variables`, `align`, `missing`, `na`, `separator`, `decimal`, `encoding` and
             `time_format`, as described in `hpckit.store.options.ReadOptions`.
 
     Returns:
@@ -97,6 +97,8 @@ def positions_of(trajectories: Trajectories, which: Any) -> np.ndarray:
     count = len(trajectories)
     if isinstance(which, slice):
         return np.arange(count)[which]
+    if np.asarray(which).dtype == bool:
+        which = in_order_of(trajectories.ids, which, "The mask")
     which = np.atleast_1d(which)
     if which.ndim != 1 or not len(which):
         raise HpckitError("Choose at least one trajectory, with a mask, positions or ids.")

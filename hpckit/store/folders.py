@@ -14,6 +14,7 @@ from hpckit.version import VERSION
 
 TRAJECTORIES, MATRIX = "trajectories", "matrix"
 FORMAT_VERSIONS = {TRAJECTORIES: 1, MATRIX: 1}
+_FILE_SUFFIXES = ".csv", ".tsv", ".parquet", ".npy", ".npz", ".xlsx", ".png", ".pdf", ".svg"
 _DESCRIPTIONS = {TRAJECTORIES: "a trajectory store", MATRIX: "a distance matrix"}
 
 
@@ -80,6 +81,11 @@ def is_vacant(path: Path) -> bool:
 
 def require_replaceable(path: Path, kind: str, overwrite: bool) -> None:
     if is_vacant(path):
+        if path.suffix.lower() in _FILE_SUFFIXES:
+            raise HpckitError(
+                f"{path} would be a zarr folder, not a {path.suffix} file. End its name in .zarr. "
+                "`hpckit export` saves a matrix as a table or a picture."
+            )
         return
     if kind_of(path) != kind:
         raise HpckitError(
@@ -111,6 +117,8 @@ def replaced(path: Path) -> Iterator[Path]:
 @contextmanager
 def locked(path: Path, wait: bool = False, name: Path | None = None) -> Iterator[None]:
     """Be the only writer of `path`. The system releases the lock if the process dies."""
+    if store := next(filter(kind_of, path.resolve().parents), None):
+        raise HpckitError(f"{name or path} is inside the store {store}. Choose another output.")
     lock = _beside(path, "lock")
     lock.parent.mkdir(parents=True, exist_ok=True)
     while True:

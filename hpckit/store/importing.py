@@ -1,16 +1,19 @@
 """From sources to trajectories: choose the reader, join what lies beside, and stream the steps."""
 
+import contextlib
+import itertools
 import os
+import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hpckit.errors import HpckitError
+from hpckit.errors import HpckitError, listing
 from hpckit.store import folders, names, timeline
 from hpckit.store.appending import appended
-from hpckit.store.in_memory import from_dataset, from_series, is_table, loaded
+from hpckit.store.in_memory import from_dataset, from_series, loaded, tables_in
 from hpckit.store.options import ReadOptions
 from hpckit.store.readers import files as source_files
 from hpckit.store.trajectories import Trajectories
@@ -35,7 +38,7 @@ def trajectories_of(source: Any, options: ReadOptions | None = None) -> Trajecto
     `options.channels` only guides the readers: the result may hold more channels than those.
     """
     options, paths = options or ReadOptions(), paths_in(source)
-    ready = _is_store(paths) if paths else not is_table(source)
+    ready = _is_store(paths) if paths else tables_in(source) is None
     if ready and options.model_dump(exclude_defaults=True).keys() <= {"channels"}:
         return _open(source, options, None)
     return loaded(*stream(source, options))
@@ -74,14 +77,12 @@ def stream(
     source: Any, options: ReadOptions, scratch: Path | None = None
 ) -> tuple[Trajectories, Steps]:
     """Return the labels of what `source` holds, and its steps: sorted, aligned and finite."""
-    tables = [
-        file.path for table in options.variables or () for file in source_files.find_files([table])
-    ]
-    beside = [
-        file.path for other in options.align or () for file in source_files.find_files([other])
-    ]
-    opener = _open_one_of_several if beside else _open
-    main = opener(source, options, scratch, {path.resolve() for path in (*tables, *beside)})
+    tables, beside = (
+        [path for pattern in patterns or () for path in files_of(pattern)]
+        for patterns in (options.variables, options.align)
+    )
+    leave_out = {path.resolve() for path in (*tables, *beside)}
+    main = _open_leniently(source, options, scratch, leave_out, ["channels"] * bool(beside))
     for table in tables:
         from hpckit.store.joins import with_side_table
 
@@ -93,31 +94,44 @@ def stream(
         own = options.model_copy(
             update={"channels": [asked.replace(prefix, "")] if asked else None}
         )
-        streams[other] = _open_stream(main, other, own, scratch)
-        clash = prefix in asked or set(channels) & set(streams[other].channels)
-        channels += [prefix * bool(clash) + name for name in streams[other].channels]
+        streams[other] = found = _open_stream(main, other, own, scratch)
+        clash = prefix in asked or set(channels) & set(found.channels)
+        channels += [prefix * bool(clash) + name for name in found.channels]
+        notes = (note for note in found.attrs.get("notes", ()) if "not read" not in note)
+        main = main.with_notes(*(f"in {other}, {note}" for note in notes))
     kept = channels if options.channels is None else names.chosen(options.channels, channels)
-    if not streams:
-        main, channels = main.with_channels(kept), kept
-    labels = main.replace(channels=tuple(kept)).checked()
+    labels = (main.replace(channels=tuple(kept)) if streams else main.with_channels(kept)).checked()
+    return labels, _steps(main if streams else labels, labels, streams, channels, options)
 
-    def steps() -> Steps:
-        start, fill = 0, options.missing == "interpolate"
-        for batch in main.batches():
-            values, times = timeline.in_time_order(batch)
-            rows, start = slice(start, start + len(batch)), start + len(batch)
-            if streams:
-                more = [
-                    timeline.aligned(batch, times, s.take(rows), n, fill)
-                    for n, s in streams.items()
-                ]
-                values = np.hstack([values, *more]).take([channels.index(n) for n in kept], axis=1)
-            if fill:
-                values = timeline.with_gaps_filled(labels.take(rows), values, times)
-            labels.take(rows).require_finite(values)
-            yield values, times
 
-    return labels, steps()
+def _steps(
+    main: Trajectories,
+    labels: Trajectories,
+    streams: dict[str, Trajectories],
+    all_channels: list[str],
+    options: ReadOptions,
+) -> Steps:
+    start, fill = 0, options.missing == "interpolate"
+    markers = [
+        float(text) for text in options.na or () if re.fullmatch(r"-?\d[\d.]*(e[-+]?\d+)?", text)
+    ]
+    shared = {name: len(np.unique(other.starts)) < len(other) for name, other in streams.items()}
+    for batch in main.batches():
+        values, times = timeline.in_time_order(batch)
+        rows, start = slice(start, start + len(batch)), start + len(batch)
+        if markers:
+            values = np.where(np.isin(values, markers), np.nan, values)
+        if streams:
+            more = [
+                timeline.aligned(batch, times, other.take(rows), name, fill, shared[name])
+                for name, other in streams.items()
+            ]
+            order = [all_channels.index(name) for name in labels.channels]
+            values = np.hstack([values, *more]).take(order, axis=1)
+        if fill:
+            values = timeline.with_gaps_filled(labels.take(rows), values, times)
+        labels.take(rows).require_finite(values)
+        yield values, times
 
 
 def _open_stream(
@@ -126,25 +140,34 @@ def _open_stream(
     """Read a second stream, with one of its trajectories for each of `main`'s."""
     from hpckit.store.joins import match_rows
 
-    other = _open_one_of_several(source, options, scratch, ())
+    other = _open_leniently(source, options, scratch, (), ["channels", "time", "id"])
     if not all(side.attrs.get("seconds_per_time_unit") for side in (main, other)):
         raise HpckitError(f"To align {source}, both streams need a time column. Use --time.")
     keys = {
         n: other.variables[n] for n in other.attrs.get("id_columns", ()) if n in other.variables
     }
-    if not keys and len(main) == len(other) == 1:
+    if not keys and len(other) == 1:
+        if len(main) > 1:
+            raise HpckitError(f"{source} does not say which participant or trial it belongs to.")
         return other
     return other.take(match_rows(main, keys or {"trajectory": other.ids}, source)[0])
 
 
-def _open_one_of_several(
-    source: Any, options: ReadOptions, scratch: Path | None, leave_out: Collection[Path]
+def _open_leniently(
+    source: Any,
+    options: ReadOptions,
+    scratch: Path | None,
+    leave_out: Collection[Path],
+    optional: list[str],
 ) -> Trajectories:
-    try:
-        return _open(source, options, scratch, leave_out)
-    except names.UnknownChannelError:
-        # The chosen channels may all be in the other streams.
-        return _open(source, options.model_copy(update={"channels": None}), scratch, leave_out)
+    """With several streams, an `optional` option may name columns that only another one has."""
+    given = [name for name in optional if getattr(options, name)]
+    for size in range(len(given)):
+        for dropped in itertools.combinations(given, size):
+            with contextlib.suppress(names.UnknownNameError):
+                fewer = options.model_copy(update=dict.fromkeys(dropped))
+                return _open(source, fewer, scratch, leave_out)
+    return _open(source, options.model_copy(update=dict.fromkeys(given)), scratch, leave_out)
 
 
 def _open(
@@ -155,10 +178,14 @@ def _open(
 ) -> Trajectories:
     """Run the reader that fits. Readers are imported on use, as their libraries are slow to."""
     paths = paths_in(source)
-    if is_table(source):
-        from hpckit.store.readers.tables import read_frame
+    if (frames := tables_in(source)) is not None:
+        from hpckit.store.readers.tables import read_frames
 
-        return read_frame(source, options)
+        return read_frames(frames, options, scratch, one_each=frames.get("0") is not source)
+    if (options.id or options.time) and (
+        paths is None or _is_store(paths) or Path(paths[0], "meta/info.json").is_file()
+    ):
+        raise names.UnknownNameError("--id and --time name columns of a table, and this is none.")
     if isinstance(source, Trajectories):
         return source
     if paths is None:
@@ -174,13 +201,17 @@ def _open(
         from hpckit.store.readers.lerobot import read_dataset
 
         return read_dataset(Path(paths[0]), options, scratch)
-    return _read_files(paths, options, scratch, leave_out)
+    unread: list[Path] = []
+    files = source_files.find_files(paths, leave_out, unread)
+    one_each = len(paths) > 1 or not Path(paths[0]).is_file()
+    found = _read_files(files, options, scratch, one_each)
+    shown = listing((path.name for path in sorted(unread)), 4)
+    return found.with_notes(f"{len(unread):,} other file(s) not read: {shown}") if unread else found
 
 
 def _read_files(
-    paths: Sequence[str], options: ReadOptions, scratch: Path | None, leave_out: Collection[Path]
+    files: list[source_files.SourceFile], options: ReadOptions, scratch: Path | None, one_each: bool
 ) -> Trajectories:
-    files = source_files.find_files(paths, leave_out)
     kind = source_files.format_of(files)
     if kind == source_files.TABLE:
         from hpckit.store.readers.tables import read_tables
@@ -190,13 +221,12 @@ def _read_files(
     from hpckit.store.readers import episodes, numpy_files, uea
 
     if options.id or options.time:
-        raise HpckitError(f"--id and --time name columns, and {kind} files have none.")
+        raise names.UnknownNameError(f"--id and --time name columns, and {kind} files have none.")
     if kind == source_files.UEA:
         return episodes.gather(files, lambda f: uea.read_episodes(f, options.encoding), scratch)
     if kind == source_files.NUMPY:
-        several = len(paths) > 1 or not Path(paths[0]).is_file()
         return episodes.gather(
-            files, lambda f: numpy_files.read_episodes(f, several, scratch), scratch
+            files, lambda f: numpy_files.read_episodes(f, one_each, scratch), scratch
         )
 
     from hpckit.store.readers import robomimic

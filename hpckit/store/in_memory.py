@@ -7,6 +7,7 @@ import numpy as np
 
 from hpckit.errors import HpckitError
 from hpckit.store.capacity import require_memory
+from hpckit.store.timeline import backward_steps
 from hpckit.store.trajectories import LENGTH, SIGNAL, START, Trajectories, numbered
 from hpckit.store.trajectory_store import STRUCTURE_ATTRS, Steps, own_attrs, require_aligned
 
@@ -17,6 +18,17 @@ if TYPE_CHECKING:
 def is_table(value: Any) -> bool:
     """Recognise a DataFrame without importing pandas."""
     return hasattr(value, "iloc") and hasattr(value, "columns")
+
+
+def tables_in(source: Any) -> dict[str, Any] | None:
+    """A DataFrame, or a list or mapping of them with named columns, by name."""
+    if is_table(source):
+        return {"0": source}
+    if not isinstance(source, list | tuple | Mapping) or not source:
+        return None
+    frames = source if isinstance(source, Mapping) else dict(enumerate(source))
+    named = all(is_table(f) and f.columns.dtype.kind == "O" for f in frames.values())
+    return {str(name): frame for name, frame in frames.items()} if named else None
 
 
 def real_numbers(values: Any, what: str) -> np.ndarray:
@@ -49,11 +61,40 @@ def as_variable(values: Any) -> np.ndarray:
     array = np.asarray(values)
     if array.dtype.kind in "biufmM":
         return array
-    items = [None if item != item else item for item in array.ravel().tolist()]
+    # From the values again: in a list of words, NumPy has turned NaN into "nan".
+    items = [None if _is_missing(v) else v for v in np.asarray(values, object).ravel().tolist()]
     if any(items) and all(item is None or isinstance(item, int | float) for item in items):
         return np.array(items, np.float64).reshape(array.shape)
     texts = ["" if v is None else v.decode() if isinstance(v, bytes) else str(v) for v in items]
     return np.array(texts, object).reshape(array.shape)
+
+
+def _is_missing(value: Any) -> bool:
+    # pandas' NA refuses to say whether it equals itself.
+    return type(value).__name__ == "NAType" or value != value
+
+
+def in_order_of(ids: np.ndarray, values: Any, what: str) -> Any:
+    """Match a Series or DataArray to the ids if it is labelled with text. Else go by order."""
+    index: Any = getattr(values, "indexes", {}).get("trajectory", getattr(values, "index", None))
+    if getattr(index, "dtype", np.dtype(int)).kind != "O":
+        return values
+    position_of = {str(label): position for position, label in enumerate(index)}
+    if absent := [name for name in ids if name not in position_of]:
+        raise HpckitError(f"{what} is labelled, and has no entry for trajectory {absent[0]!r}.")
+    return np.asarray(values)[[position_of[name] for name in ids]]
+
+
+def _labels_of(array: Any) -> tuple[Any, Any, Any]:
+    """A DataArray's values as (trajectory, time, channel), with its ids and channel names."""
+    if "obs" in array.dims:
+        raise HpckitError("This is the signal alone, without its lengths. Pass the whole Dataset.")
+    first, last = ([name] * (name in array.dims) for name in ("trajectory", "channel"))
+    array = array.transpose(*first, ..., *last)
+    if last and array.ndim == 2:
+        raise HpckitError("This is one trajectory (time, channel). A single one goes in a list.")
+    ids = array.indexes.get(array.dims[0])
+    return array.values, ids, array.indexes.get(array.dims[-1]) if array.ndim == 3 else None
 
 
 def from_series(
@@ -65,6 +106,12 @@ def from_series(
 ) -> Trajectories:
     if is_table(series):
         raise HpckitError("A table is not a set of trajectories. Convert it with hk.read first.")
+    if hasattr(series, "dims"):
+        series, own_ids, own_channels = _labels_of(series)
+        ids, channels = (
+            own_ids if ids is None else ids,
+            own_channels if channels is None else channels,
+        )
     if hasattr(series, "dtype") and series.dtype != object:
         array = real_numbers(series, "The data")
         if array.ndim not in (2, 3):
@@ -86,17 +133,18 @@ def from_series(
     names = numbered(signal.shape[1]) if names is None else [str(name) for name in names]
     if len(names) != signal.shape[1]:
         raise HpckitError(f"There are {len(names)} channel names for {signal.shape[1]} channels.")
-    return Trajectories.end_to_end(
-        numbered(len(lengths)) if ids is None else ids,
-        lengths,
-        names,
-        signal,
-        time=None if time is None else _times(time, lengths),
-        variables={
-            name: as_variable(np.full(len(lengths), value) if np.isscalar(value) else value)
-            for name, value in (variables or {}).items()
-        },
-    )
+    times = None if time is None else _times(time, lengths)
+    labels = numbered(len(lengths)) if ids is None else ids
+    made = Trajectories.end_to_end(labels, lengths, names, signal, time=times)
+    variables = {
+        name: [value] * len(made) if np.isscalar(value) else value
+        for name, value in (variables or {}).items()
+    }
+    if ids is not None:
+        variables = {
+            n: in_order_of(made.ids, v, f"The variable {n!r}") for n, v in variables.items()
+        }
+    return made.replace(variables={n: as_variable(v) for n, v in variables.items()}).checked()
 
 
 def _concatenated(series: list) -> tuple[np.ndarray, np.ndarray, list[str] | None]:
@@ -148,11 +196,11 @@ def from_dataset(dataset: "xr.Dataset") -> Trajectories:
         if name == SIGNAL:
             channels += map(str, np.atleast_1d(dataset["channel"].values))
             blocks.append(as_steps(variable.transpose("obs", ...).values, "The signal"))
-        elif variable.dims == ("trajectory",):
-            variables[name] = as_variable(variable.values)
+        elif variable.dims in (("trajectory",), ()):
+            variables[name] = as_variable(np.broadcast_to(variable.values, lengths.shape))
         elif variable.dims != ("obs",):
             raise HpckitError(
-                f"{name!r} is on {variable.dims}, not on 'trajectory' or 'obs' alone."
+                f"{name!r} is on {variable.dims}, not on 'trajectory' or 'obs' alone. Drop it."
             )
         elif name != "time":
             channels.append(name)
@@ -161,6 +209,11 @@ def from_dataset(dataset: "xr.Dataset") -> Trajectories:
     time = dataset["time"].values if "time" in dataset.variables else None
     if time is not None and time.dtype.kind in "mM":
         time = (time - np.zeros((), time.dtype)) / np.timedelta64(1, "s")
+    if time is not None and len(backward_steps(time, lengths)):
+        raise HpckitError(
+            "The time does not rise within each trajectory. Sorting or shuffling along `obs` mixes "
+            "trajectories up: use hk.select to reorder them."
+        )
     return Trajectories.end_to_end(
         np.atleast_1d(dataset["trajectory"].values),
         lengths,

@@ -1,5 +1,6 @@
 """Match trajectories to the rows of a side table, or to the trajectories of a second stream."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from hpckit.store.readers.columns import Column, blank_rows, number_in, number_t
 from hpckit.store.readers.files import SourceFile
 from hpckit.store.trajectories import Trajectories
 
+_NUMBERED = re.compile(r"([a-z]+[ _-]?)[0-9]+")
+
 
 def match_rows(
     trajectories: Trajectories, others: Mapping[str, np.ndarray], source: object
@@ -21,7 +24,15 @@ def match_rows(
     """Return each trajectory's position in `others`, and the names of the keys that matched."""
     own = trajectories.variables
     shared = {name: found for name in own if (found := names.find(name, others))}
-    ids = [name for name in trajectories.attrs.get("id_columns", ()) if name in shared]
+    id_columns = [name for name in trajectories.attrs.get("id_columns", ()) if name in own]
+    for name in id_columns:
+        # "subject" stands for "participant". Left unmatched, it would hand one's values to another.
+        alike = [
+            n for n in others if n not in own and roles.level(n) == roles.level(name) is not None
+        ]
+        if name not in shared and alike:
+            shared[name] = alike[0]
+    ids = [name for name in id_columns if name in shared]
     whole = [n for n in others if roles.names_whole_trajectory(n) or names.folded(n) == roles.FILE]
     if ids or not whole:
         keys = {shared[name]: own[name] for name in ids or shared}
@@ -56,13 +67,18 @@ def _texts(values: np.ndarray) -> list[str]:
 
 
 def _comparable(first: np.ndarray, second: np.ndarray) -> tuple[list[str], list[str]]:
-    """Respell `second` like `first`: 7 for 007 and p1 for P1, where that confuses no two keys."""
+    """Respell `second` like `first`: 7 for 007, p1 or 1 for P1, if no two keys get confused."""
 
     def loose(text: str) -> object:
-        number = number_in(text)
-        return names.folded(text).removesuffix(".csv") if number is None else number
+        plain = names.folded(text).removesuffix(".csv")
+        number = number_in(plain.removeprefix(prefix))
+        return plain if number is None else number
 
     own, other = _texts(first), _texts(second)
+    prefixes = {
+        found[1] for text in {*own, *other} if (found := _NUMBERED.fullmatch(names.folded(text)))
+    }
+    prefix = prefixes.pop() if len(prefixes) == 1 else ""
     spelling = {loose(text): text for text in set(own)}
     if len(spelling) < len(set(own)) or set(own) <= set(other):
         return own, other

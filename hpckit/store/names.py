@@ -10,8 +10,8 @@ from hpckit.errors import HpckitError, suggestion
 _DIGITS = re.compile(r"([0-9]+)")
 
 
-class UnknownChannelError(HpckitError):
-    pass
+class UnknownNameError(HpckitError):
+    """An option names a column or a channel that this source lacks."""
 
 
 def cleaned(text: object) -> str:
@@ -42,7 +42,7 @@ def find(name: str, choices: Iterable[str]) -> str | None:
 def require(name: str, choices: Iterable[str], what: str) -> str:
     known = list(choices)
     if (found := find(name, known)) is None:
-        raise HpckitError(f"There is no {what} {name!r}. {suggestion(name, known)}")
+        raise UnknownNameError(f"There is no {what} {name!r}. {suggestion(name, known)}")
     return found
 
 
@@ -75,7 +75,7 @@ def chosen(requests: Sequence[str], channels: Sequence[str]) -> list[str]:
     """Like `offered`, but every request must match."""
     for request in split_lists(requests, channels):
         if not matching(request, channels):
-            raise UnknownChannelError(
+            raise UnknownNameError(
                 f"There is no channel {request!r}. {suggestion(request, channels)}"
             )
     if not requests:

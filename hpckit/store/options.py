@@ -1,10 +1,17 @@
 """How to read users' files."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator
 
 from hpckit.parameters import Names, Parameters
+
+
+def _separator(value: Any) -> Any:
+    value = "\t" if value in ("\\t", "tab") else value
+    if isinstance(value, str) and len(value) != 1:
+        raise ValueError(f"A separator is one character, or `tab`, not {value!r}.")
+    return value
 
 
 class ReadOptions(Parameters):
@@ -27,7 +34,10 @@ class ReadOptions(Parameters):
     missing: Literal["error", "interpolate"] = "error"
     """What to do about NaN, infinite and empty values."""
 
-    separator: str | None = Field(default=None, min_length=1, max_length=1)
+    na: Names | None = None
+    """Further values that mean missing, such as "." or -9999."""
+
+    separator: Annotated[str | None, BeforeValidator(_separator)] = None
     """The character between the fields of a text table. Default: detected."""
 
     decimal: Literal[".", ","] | None = None

@@ -7,27 +7,59 @@ import numpy as np
 from hpckit.errors import HpckitError
 from hpckit.store.trajectories import Trajectories
 
+_MIXED = (
+    "If it mixes several trials, name all the columns that tell them apart with --id, such as --id "
+    "participant,trial. If the rows are in the right order, keep it with --time none."
+)
+_STRAY_GAP = 100
+"""A gap of this many usual steps does not belong to one recording."""
+_DROPOUT = 10
+
+
+def backward_steps(times: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The rows after which a trajectory's time fails to rise."""
+    rising = times[1:] > times[:-1]
+    rising[lengths.cumsum()[:-1] - 1] = True
+    return np.flatnonzero(~rising)
+
 
 def in_time_order(batch: Trajectories) -> tuple[np.ndarray, np.ndarray]:
     """Read a batch's (values, times), sorted within each trajectory."""
-    values, times, last_steps = batch.values(), batch.times(), batch.offsets[1:-1] - 1
-
-    def out_of_order() -> np.ndarray:
-        rising = times[1:] > times[:-1]
-        rising[last_steps] = True
-        return np.flatnonzero(~rising)
-
-    if len(out_of_order()):
-        order = np.lexsort((times, np.arange(len(batch)).repeat(batch.lengths)))
-        values, times = values[order], times[order]
-        if len(repeats := out_of_order()):
+    values, times, offsets = batch.values(), batch.times(), batch.offsets
+    if not len(backward := backward_steps(times, batch.lengths)):
+        return values, times
+    owners = np.arange(len(batch)).repeat(batch.lengths)
+    order = np.lexsort((times, owners))
+    if len(repeats := backward_steps(times[order], batch.lengths)):
+        raise HpckitError(
+            f"Trajectory {batch.locate(repeats[0])[0]!r} has the time "
+            f"{times[order[repeats[0]]]:.15g} more than once. {_MIXED}"
+        )
+    # Rows in any order are sorted. But a few long rising runs may be a clock that began again.
+    runs = np.bincount(owners[backward], minlength=len(batch)) + 1
+    for position in np.flatnonzero(
+        (runs > 1) & (batch.lengths >= np.where(runs == 2, 2, 4) * runs)
+    ):
+        own = times[offsets[position] : offsets[position + 1]]
+        if (step := _restart(own)) is not None:
             raise HpckitError(
-                f"Trajectory {batch.locate(repeats[0])[0]!r} has the time {times[repeats[0]]:.15g} "
-                "more than once. If it mixes several trials, name all the columns that tell them "
-                "apart with --id, such as --id participant,trial. If the clock is too coarse, "
-                "use --time none to keep the rows in file order."
+                f"In trajectory {batch.ids[position]!r} the clock starts again after step {step}, "
+                f"from {own[step]:.15g} to {own[step + 1]:.15g}. {_MIXED}"
             )
-    return values, times
+    return values[order], times[order]
+
+
+def _restart(times: np.ndarray) -> int | None:
+    """The step where a clock wraps around, or goes back over the same stretch of time."""
+    steps, order = np.diff(times), np.argsort(times)
+    falls = np.flatnonzero(steps < 0)
+    run_of = np.searchsorted(falls, order)
+    switches = np.flatnonzero(np.diff(run_of))
+    far_back = np.median(-steps[falls]) >= np.ptp(times) / 4
+    interleaves = far_back and len(switches) >= max(6, len(times) / 4)
+    gaps = np.diff(times[order])[switches]
+    wraps = len(switches) == 1 and gaps[0] > _STRAY_GAP * np.median(steps[steps > 0])
+    return int(falls[0]) if interleaves or wraps else None
 
 
 def with_gaps_filled(batch: Trajectories, values: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -49,9 +81,17 @@ def with_gaps_filled(batch: Trajectories, values: np.ndarray, times: np.ndarray)
 
 
 def aligned(
-    batch: Trajectories, times: np.ndarray, stream: Trajectories, source: str, fill: bool
+    batch: Trajectories,
+    times: np.ndarray,
+    stream: Trajectories,
+    source: str,
+    fill: bool,
+    shared: bool,
 ) -> np.ndarray:
-    """Interpolate `stream`, which has one trajectory for each of the batch's, at `times`."""
+    """Interpolate `stream`, which has one trajectory for each of the batch's, at `times`.
+
+    `shared` says that one recording serves several trajectories, and so may be far longer.
+    """
     to_own_unit = stream.attrs["seconds_per_time_unit"] / batch.attrs["seconds_per_time_unit"]
     out, loaded = np.empty((len(times), len(stream.channels))), None
     for position, (start, stop) in enumerate(itertools.pairwise(batch.offsets)):
@@ -67,7 +107,8 @@ def aligned(
         slack = 1.001 * max(period, own_period)
         covered = (wanted >= known[0] - slack) & (wanted <= known[-1] + slack)
         # A clock in other units covers every step, but with its first sample or two alone.
-        coarse = len(wanted) > 2 and period > 100 * own_period
+        too_long = not shared and np.ptp(known) > _STRAY_GAP * np.ptp(wanted)
+        coarse = len(wanted) > 2 and (period > _STRAY_GAP * own_period or too_long)
         if coarse or not (covered.mean() >= 0.5 if fill else covered.all()):
             remedy = (
                 "" if fill or coarse else " --missing interpolate holds the ends over short gaps."
@@ -79,4 +120,9 @@ def aligned(
             )
         for channel, column in enumerate(columns):
             out[start:stop, channel] = np.interp(wanted, known, column)
+        if not fill and len(known) > 1:
+            # Rows that the stream dropped are as missing as rows that it left empty.
+            after = np.clip(np.searchsorted(known, wanted), 1, len(known) - 1)
+            nearest = np.minimum(abs(wanted - known[after - 1]), abs(known[after] - wanted))
+            out[start:stop][nearest > max(_DROPOUT * period, slack)] = np.nan
     return out

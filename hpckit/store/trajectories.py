@@ -102,6 +102,10 @@ class Trajectories:
         columns = tuple(range(values.shape[1]))
         return self.replace(starts=self.offsets[:-1], columns=columns, signal=values, time=times)
 
+    def with_notes(self, *notes: str) -> Self:
+        """Add to the remarks on how the data was read."""
+        return self.replace(attrs={**self.attrs, "notes": [*self.attrs.get("notes", ()), *notes]})
+
     def bare(self) -> Self:
         """Only what a distance depends on."""
         return self.replace(time=None, variables={}, attrs={}, variable_attrs={})

@@ -192,3 +192,27 @@ def test_published_nearest_neighbour_accuracy(public_data, name, right):
     test, train = (hk.read(public_data / f"uea/{name}_{part}.ts") for part in ("TEST", "TRAIN"))
     nearest = hk.dtw_matrix(test, train).values.argmin(axis=1)
     assert (train["label"].values[nearest] == test["label"].values).sum() == right
+
+
+@pytest.mark.parametrize(
+    ("stray", "options"),
+    [
+        (3.4e38, {}),
+        (1e16, {"weights": [1]}),
+        (1e16, {"weights": [4]}),
+        (-99999, {"dtype": "float32"}),
+    ],
+)
+def test_a_stray_huge_value_leaves_other_pairs_alone(stray, options):
+    x = [[0, 0.001, 0.002], [0, 0.001, 0.003], [stray] * 3]
+    factor = np.sqrt(options.get("weights", [1])[0])
+    assert hk.dtw_matrix(x, **options)[0, 1] == pytest.approx(0.001 * factor, rel=1e-6)
+    paths = {"sigma": 1, "scale": None, **options}
+    assert hk.mmd_matrix(x, **paths)[0, 1] == pytest.approx(
+        hk.mmd_matrix(x[:2], **paths)[0, 1].item(), rel=1e-5
+    )
+
+
+def test_float32_refuses_a_range_that_it_cannot_hold():
+    with pytest.raises(hk.HpckitError, match="Use float64"):
+        hk.dtw_matrix([[0, 0.1, 0.2], [0, 0.1, 0.3], [0, 1e30, 0.1]], dtype="float32")

@@ -175,3 +175,44 @@ def test_the_spool_sorts_stably_on_disk(owners, batch):
         patch.setattr(spool, "BATCH_VALUES", batch)
         grouped = rows.grouped(owner_spool, np.bincount(owners))
     assert np.array_equal(grouped[:], values[np.argsort(owners, kind="stable")])
+
+
+def test_labelled_inputs_are_matched_by_label():
+    score = pd.Series({"c": 3, "a": 1, "b": 2})
+    dataset = hk.from_arrays(np.eye(3), ids=list("abc"), score=score, hand=["left", np.nan, pd.NA])
+    assert dataset["score"].values.tolist() == [1, 2, 3]
+    assert dataset["hand"].values.tolist() == ["left", "", ""]
+    assert hk.select(hk.select(dataset, [2, 1, 0]), dataset["score"] > 2)["trajectory"] == "c"
+
+    coordinates = {"trajectory": ["a", "b"], "channel": ["x", "y"]}
+    cube = xr.DataArray(
+        np.arange(12).reshape(2, 3, 2) ** 2, coordinates, ["trajectory", "time", "channel"]
+    )
+    matrix = hk.dtw_matrix(cube, cube.sel(channel=["y", "x"]).transpose())
+    assert matrix.sel(row="b", col="b") == 0
+    weighted = hk.dtw_matrix(cube, weights=pd.Series({"y": 0, "x": 1}))
+    np.testing.assert_allclose(weighted, hk.dtw_matrix(cube, channels="x"))
+
+
+def test_parts_and_shuffles_of_a_dataset_are_refused(dataset):
+    with pytest.raises(hk.HpckitError, match="whole Dataset"):
+        hk.dtw_matrix(dataset["signal"])
+    with pytest.raises(hk.HpckitError, match="does not rise"):
+        hk.dtw_matrix(dataset.sortby("time"))
+
+
+@pytest.mark.parametrize(
+    ("out", "message"), [("x.zarr/d.zarr", "inside the store"), ("d.csv", "export")]
+)
+def test_outputs_that_would_mislead(here, dataset, out, message):
+    hk.write(dataset, "x.zarr")
+    with pytest.raises(hk.HpckitError, match=message):
+        hk.dtw_matrix("x.zarr", out=out)
+
+
+def test_a_write_that_was_killed_between_its_renames_loses_nothing(here, dataset):
+    hk.write(dataset, "x.zarr")
+    Path("x.zarr").rename(".x.zarr.old")
+    with pytest.raises(hk.HpckitError, match="exists"):
+        hk.write(dataset, "x.zarr")
+    xr.testing.assert_identical(hk.read("x.zarr"), dataset)

@@ -56,7 +56,11 @@ def test_a_file_for_each_participant_and_a_table_in_parts(here):
         save(
             f"parts/{part}.csv", participant="a", trial=1, time=[part, part + 2], x=[part, part + 2]
         )
-    assert hk.read("parts")["signal"].values.ravel().tolist() == [0, 1, 2, 3]
+    with pytest.raises(hk.HpckitError, match="--id file,participant,trial"):
+        hk.read("parts")
+    joined = hk.read("parts", id="participant,trial")
+    assert joined["signal"].values.ravel().tolist() == [0, 1, 2, 3]
+    assert hk.read("parts", id="file,participant,trial").sizes["trajectory"] == 2
 
 
 def test_files_may_differ_in_layout_but_not_in_columns(lab):
@@ -163,3 +167,48 @@ def test_streams_on_other_clocks_are_refused(here, time):
     save("gaze.csv", time=time, pupil=range(len(time)))
     with pytest.raises(hk.HpckitError, match="same clock and unit"):
         hk.read("state.csv", align="gaze.csv", missing="interpolate")
+
+
+def test_a_side_table_may_say_subject_and_spell_out_the_prefix(lab):
+    save("side.csv", subject=["P2", "P1"], group=["b", "a"])
+    assert hk.read(PATTERN, variables="side.csv")["group"].values.tolist() == list("aabb")
+    save("side.csv", subject="P1", trial=[2, 10], score=[5, 6])
+    with pytest.raises(hk.HpckitError, match="no entry for subject 02"):
+        hk.read(PATTERN, variables="side.csv")
+
+
+def test_files_that_were_passed_over_are_reported(lab):
+    save("lab [2]/P02/trial3.csv", time=[0, 1], x=[1, 2], y=[3, 4])
+    assert hk.read(PATTERN).attrs["notes"] == ["1 other file(s) not read: trial3.csv"]
+    assert hk.read("lab [2]").attrs["notes"] == ["1 other file(s) not read: README.txt"]
+
+
+def test_a_path_field_cannot_hide_several_trials(here):
+    save("trial_1.csv", trial=[1, 1, 2, 2], x=range(4))
+    with pytest.raises(hk.HpckitError, match="would merge"):
+        hk.read("trial_{trial}.csv")
+
+
+def test_files_in_other_units_are_refused(here):
+    for unit in "m", "mm":
+        save(f"{unit}.csv", f"time,x\ns,{unit}\n0,1\n1,2\n")
+    with pytest.raises(hk.HpckitError, match=r"gives x in mm, and .* in m\."):
+        hk.read("*.csv")
+
+
+def test_milliseconds_are_not_taken_for_seconds(here):
+    save("state.csv", time=np.arange(200) / 100, x=range(200))
+    save("gaze.csv", time=np.arange(2000), pupil=range(2000))
+    with pytest.raises(hk.HpckitError, match="same clock and unit"):
+        hk.read("state.csv", align="gaze.csv")
+
+
+def test_rows_that_a_stream_dropped_are_a_gap(here):
+    save("state.csv", clock=np.arange(50) / 10, x=range(50))
+    save("gaze.csv", gaze_time=np.r_[0:50, 450:500] / 100, pupil=range(100))
+    with pytest.raises(hk.HpckitError, match="channel 'pupil', step 6"):
+        hk.read("state.csv", align="gaze.csv", time="clock")
+    assert (
+        hk.read("state.csv", align="gaze.csv", time="clock", missing="interpolate").sizes["channel"]
+        == 2
+    )

@@ -148,3 +148,17 @@ def test_real_lerobot(public_data):
     assert dict(dataset.sizes) == {"trajectory": 100, "obs": 35_965, "channel": 26}
     last = pd.read_parquet(public_data / "lerobot/data/chunk-000/episode_000099.parquet")
     assert np.array_equal(hk.select(dataset, "99")["signal"], np.stack(last["observation.state"]))
+
+
+def test_an_npz_with_a_clock_is_one_trial(here):
+    np.savez("trial.npz", t=np.arange(5) / 2, pos=CUBE[0], target=np.ones((3, 2)), rate=100)
+    dataset = hk.read("trial.npz")
+    assert dict(dataset.sizes) == {"trajectory": 1, "obs": 5, "channel": 3}
+    assert dataset["rate"] == 100
+    assert "'target' left out" in dataset.attrs["notes"][0]
+
+
+def test_cubes_in_a_folder_are_ambiguous(here):
+    np.save("trial_1.npy", CUBE)
+    with pytest.raises(hk.HpckitError, match="one trial or many"):
+        hk.read("*.npy")

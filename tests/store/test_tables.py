@@ -260,3 +260,78 @@ def test_import_memory_follows_the_chunk(here, monkeypatch, shuffled):
         tracemalloc.stop()
         assert np.array_equal(hk.read("big.zarr")["signal"][:, 0], np.arange(rows))
     assert peaks[2] < 1.3 * peaks[1]
+
+
+def test_a_clock_that_starts_again_is_refused_even_if_no_time_repeats(read):
+    time = np.tile(np.arange(10.0), 2) + np.random.default_rng(0).uniform(0, 0.1, 20)
+    with pytest.raises(hk.HpckitError, match="clock starts again after step 9"):
+        read(pd.DataFrame({"time": time, "x": range(20)}).to_csv(index=False))
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        "23:59:58.5 23:59:59.5 00:00:00.5 00:00:01.5",
+        "59:58.5 59:59.5 00:00.5 00:01.5",
+        "65534 65535 0 1",
+    ],
+)
+def test_a_clock_that_wraps_is_refused(read, times):
+    text = "time,x\n" + "".join(f"{time},{x}\n" for x, time in enumerate(times.split()))
+    with pytest.raises(hk.HpckitError, match="clock starts again"):
+        read(text)
+    assert channel(read(text, time="none"), "x") == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "order",
+    [np.roll(range(40), 15), np.arange(40).reshape(-1, 2)[:, ::-1].ravel(), np.r_[1:20, 0, 20:40]],
+)
+def test_rows_that_are_merely_out_of_order_are_sorted(read, order):
+    text = pd.DataFrame({"time": order / 10, "x": order}).to_csv(index=False)
+    assert channel(read(text), "x") == list(range(40))
+
+
+@pytest.mark.parametrize("conditions", [["slow", "fast"], [1, 2]])
+def test_trial_numbers_that_restart_in_each_condition_never_merge(read, conditions):
+    columns = {"condition": np.repeat(conditions, 8), "trial": np.tile(np.repeat([1, 2], 4), 2)}
+    text = pd.DataFrame({**columns, "time": range(16), "x": np.arange(16) % 5}).to_csv(index=False)
+    with pytest.raises(hk.HpckitError, match="--id condition,trial"):
+        read(text)
+    assert read(text, id="condition,trial").sizes["trajectory"] == 4
+
+
+@pytest.mark.parametrize(
+    "name", ["Recording timestamp", "trial_time", "Time (µs)", "ms", "Timestamp (UTC)"]
+)
+def test_clocks_by_other_names_are_not_channels(read, name):
+    dataset = read(f"{name},x,time_to_contact,reaction_time\n0,5,9,3\n1,2,8,3\n2,7,7,3\n")
+    assert dataset["channel"].values.tolist() == ["x", "time_to_contact"]
+    assert dataset.attrs["time_column"] == name
+    assert dataset["reaction_time"] == 3
+
+
+@pytest.mark.parametrize("first", ["0.0,NaN,1.5", "0.0,,1.5"])
+def test_a_gap_does_not_turn_the_first_row_into_a_header(read, first):
+    assert read(f"{first}\n0.1,2,3\n0.2,4,5\n0.3,4,6\n", missing="interpolate").sizes["obs"] == 4
+
+
+def test_gaps_that_leave_no_mark(read):
+    with pytest.raises(hk.HpckitError, match="step 2"):
+        read("x\n1\n2\n\n4\n\n")
+    with pytest.raises(hk.HpckitError, match="row 2: a field is missing"):
+        read("x y z\n1 2 3\n4   6\n7 8 9\n1 1 1\n", missing="interpolate")
+
+
+def test_markers_of_missing_values(read):
+    dataset = read("time,x\n0,0\n1,.\n2,-9999\n3,6\n", na=[".", -9999], missing="interpolate")
+    assert channel(dataset, "x") == [0, 2, 4, 6]
+    assert hk.read([[0, -9999, 4]], na=-9999, missing="interpolate")["signal"][1] == 2
+
+
+def test_a_dataframe_for_each_trial_has_its_columns_sorted_out():
+    frame = pd.DataFrame({"trial": [7, 7, 9, 9], "time": [0, 1, 50, 51], "x": [1, 2, 1, 2]})
+    trials = [rows for _, rows in frame.groupby("trial")]
+    assert not hk.dtw_matrix(trials).values.any()
+    assert hk.read(trials)["trial"].values.tolist() == [7, 9]
+    assert hk.read(frame.set_index("time", drop=False).assign(note=pd.NA)).sizes["obs"] == 4

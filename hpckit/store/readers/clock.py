@@ -72,7 +72,10 @@ class Clock:
         whole = re.sub(r"(?<=%S)\.%f", "", spelling.replace("%dT", "%d "))
         times = np.full(len(stamps), np.nan)
         for variant in {whole, whole.replace("%S", "%S.%f")}:
-            parsed = pd.to_datetime(stamps, format=variant, errors="coerce", utc=True)
+            try:
+                parsed = pd.to_datetime(stamps, format=variant, errors="coerce", utc=True)
+            except (ValueError, re.error) as error:
+                raise HpckitError(f"{spelling!r} is not a time format: {error}.") from None
             times = np.fmin(times, self._seconds(parsed))
         return times
 

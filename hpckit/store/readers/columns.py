@@ -32,6 +32,7 @@ class Chunk(NamedTuple):
     cells: dict[str, pd.Series]
     decimal: str = "."
     notes: tuple[str, ...] = ()
+    units: Mapping[str, str] = {}
 
     @classmethod
     def of(cls, file: SourceFile, cells: dict[str, pd.Series]) -> "Chunk":
@@ -101,15 +102,24 @@ class _FirstValues:
 
     def __init__(self) -> None:
         self._first = np.empty(0)
+        self._last: tuple[float, int] = np.nan, -1
         self.clash: tuple[int, float, float] | None = None
+        self.changes_in_a_run = False
 
     def add(self, values: np.ndarray, owners: np.ndarray) -> None:
+        if self.changes_in_a_run:
+            return
+        if (unknown := np.isnan(values)).any():
+            values, owners = values[~unknown], owners[~unknown]
+        if not len(values):
+            return
+        new_value = values != np.append(self._last[0], values[:-1])
+        new_owner = owners != np.append(self._last[1], owners[:-1])
+        self._last = values[-1], owners[-1]
+        self.changes_in_a_run = bool((new_value & ~new_owner).any())
         if self.clash:
             return
-        changes = np.ones(len(values), bool)
-        changes[1:] = (values[1:] != values[:-1]) | (owners[1:] != owners[:-1])
-        changes &= ~np.isnan(values)
-        values, owners = values[changes], owners[changes]
+        values, owners = values[new_value | new_owner], owners[new_value | new_owner]
         first = self.up_to(int(owners.max(initial=0)) + 1)
         unseen = np.isnan(first[owners])
         first[owners[unseen]] = values[unseen]
@@ -145,9 +155,16 @@ class Column:
     def varies(self) -> bool:
         return bool(self._numbers.clash or (self._complaint and self._texts.clash))
 
+    @property
+    def changes_in_a_run(self) -> bool:
+        """Whether it changes from one row of a trajectory to the very next."""
+        return self._numbers.changes_in_a_run or bool(
+            self._complaint and self._texts.changes_in_a_run
+        )
+
     def add(self, cells: pd.Series, owners: np.ndarray, decimal: str, place: Place) -> np.ndarray:
         """Take a chunk's cells and each one's trajectory. Return their numbers, or NaN."""
-        if self._complaint and self.varies:
+        if self._complaint and self.changes_in_a_run:
             return np.full(len(cells), np.nan)
         kind = cells.dtype.kind
         if kind in "bf" or (kind in "iu" and not np.abs(cells.array).max() > 2**53):
@@ -172,7 +189,7 @@ class Column:
             self._meant_as_numbers = bool(_SPOILED_NUMBER.fullmatch(word))
         self._has_codes = self._has_codes or any(map(CODE.fullmatch, texts))
         self._boolean = self._boolean and all(t.lower() in _TRUTH or not t for t in texts)
-        if not self._texts.clash:
+        if not self._texts.changes_in_a_run:
             known = self._text_codes
             tokens = [known.setdefault(text, len(known)) if text else np.nan for text in texts]
             self._texts.add(np.array(tokens, np.float64)[codes], owners)
@@ -181,8 +198,8 @@ class Column:
     def require_numeric(self) -> None:
         if self._complaint:
             raise HpckitError(
-                f"{self._complaint} Correct it, or leave the column out by naming the others with "
-                "--channels."
+                f"{self._complaint} Correct it, mark it as missing with --na, or leave the column "
+                "out by naming the others with --channels."
             )
 
     def require_plain_text(self, ids: np.ndarray) -> None:

@@ -31,7 +31,7 @@ def chunks(
             layout = None if parser and parser.fits(head) else layout_of(file, head, options)
         if layout:
             yield from parser.flush() if parser else ()
-            parser = _Parser(layout, options.encoding, keep_as_text)
+            parser = _Parser(layout, options, keep_as_text)
         assert parser
         yield from parser.read(file, head)
     yield from parser.flush() if parser else ()
@@ -40,8 +40,11 @@ def chunks(
 class _Parser:
     """Parses the files that share a layout."""
 
-    def __init__(self, layout: Layout, encoding: str, keep_as_text: Callable[[str], bool]) -> None:
-        self._layout, self._encoding = layout, encoding
+    def __init__(
+        self, layout: Layout, options: ReadOptions, keep_as_text: Callable[[str], bool]
+    ) -> None:
+        self._layout, self._encoding = layout, options.encoding
+        self._missing = MISSING_WORDS | set(options.na or ())
         self._as_text = layout.text_columns | {
             position for position, name in enumerate(layout.names) if keep_as_text(name)
         }
@@ -89,12 +92,17 @@ class _Parser:
             raise HpckitError(f"{file.path} has a header and no rows of data.")
 
     def _chunk(self, files: Sequence[SourceFile], counts: list[int], cells: dict) -> Chunk:
-        return Chunk(files, counts, cells, self._layout.decimal or ".", self._layout.notes)
+        layout = self._layout
+        return Chunk(files, counts, cells, layout.decimal or ".", layout.notes, layout.units)
 
     def _parse(
         self, file: SourceFile, stream: IO[bytes], skipped: int, rows: int
     ) -> Iterator[dict[str, pd.Series]]:
         layout, width = self._layout, len(self._layout.names)
+        missing = {k: {""} if k in self._as_text else self._missing for k in range(width + 1)}
+        if layout.separator == SPACES:
+            # A short row is then the only way to an empty last cell.
+            missing[width - 1] = missing[width - 1] - {""}
         for frame in pd.read_csv(
             stream,
             sep=r"\s+" if layout.separator == SPACES else layout.separator,
@@ -106,7 +114,9 @@ class _Parser:
             skipinitialspace=True,
             dtype=dict.fromkeys(self._as_text, object),
             keep_default_na=False,
-            na_values={k: [""] if k in self._as_text else MISSING_WORDS for k in range(width + 1)},
+            na_values=missing,
+            # In a single column, an empty line is a missing value.
+            skip_blank_lines=width > 1,
             chunksize=rows,
             low_memory=False,
         ):
@@ -118,5 +128,10 @@ class _Parser:
                 raise HpckitError(
                     f"{file.path}, data row {row + 1:,}: there are more fields than the header's "
                     f"{width}. Quote values that hold the separator."
+                )
+            if layout.separator == SPACES and (short := columns[-1] == "").any():
+                raise HpckitError(
+                    f"{file.path}, data row {short.idxmax() + 1:,}: a field is missing, and spaces "
+                    "do not show which. Write NaN in its place."
                 )
             yield dict(zip(layout.names, columns, strict=True))

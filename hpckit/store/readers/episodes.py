@@ -59,7 +59,9 @@ def gather(
     assert first is not None
 
     variables = {
-        roles.variable_name(name): typed([f.fields[name] for f in owners], roles.level(name) == 5)
+        roles.variable_name(name): typed(
+            [f.fields[name] for f in owners], roles.level(name) == roles.TRIAL
+        )
         for name in fields
     }
     if len(files) > 1 and not by_fields and first.id:

@@ -26,6 +26,7 @@ _FORMATS = {
     **dict.fromkeys([".hdf5", ".h5"], ROBOMIMIC),
     ".ts": UEA,
 }
+_OTHER_DATA = ".xlsx", ".xls", ".ods", ".mat", ".json", ".c3d"
 _WILDCARD = re.compile(r"(\{[^\W\d]\w*\}|\*\*/|\*|\?|\[[^\]/]+\])")
 
 
@@ -108,8 +109,14 @@ def format_of(files: Sequence[SourceFile]) -> str:
     return _FORMATS[files[0].suffix]
 
 
-def find_files(sources: Sequence[str], leave_out: Collection[Path] = ()) -> list[SourceFile]:
-    """Expand files, folders and patterns, in natural order within each."""
+def find_files(
+    sources: Sequence[str], leave_out: Collection[Path] = (), unread: list[Path] | None = None
+) -> list[SourceFile]:
+    """Expand files, folders and patterns, in natural order within each.
+
+    Files among them that look like data and were passed over are added to `unread`.
+    """
+    seen: set[Path] = set()
     found: dict[Path, dict[str, str]] = {}
     for source in sources:
         path = Path(source).expanduser()
@@ -118,7 +125,7 @@ def find_files(sources: Sequence[str], leave_out: Collection[Path] = ()) -> list
             continue
         if not path.exists() and not _WILDCARD.search(source):
             raise HpckitError(f"{source} does not exist.")
-        matches = _in_folder(path) if path.is_dir() else _matching(path)
+        matches = _in_folder(path, seen) if path.is_dir() else _matching(path, seen)
         kept = [match for match in matches if not leave_out or match.resolve() not in leave_out]
         if not kept:
             raise HpckitError(f"No data files were found at {source}.")
@@ -126,6 +133,8 @@ def find_files(sources: Sequence[str], leave_out: Collection[Path] = ()) -> list
             match: matches[match] for match in sorted(kept, key=lambda p: natural_key(str(p)))
         }
 
+    if unread is not None:
+        unread += [path for path in seen - found.keys() if path.resolve() not in leave_out]
     if len({tuple(sorted(fields)) for fields in found.values()}) > 1:
         raise HpckitError("Sources that are read together need the same {fields} in their paths.")
     paths = {Path(os.path.abspath(path)): path for path in found}
@@ -145,14 +154,15 @@ def _visible_files(root: Path, pattern: str) -> Iterator[str]:
             yield name
 
 
-def _in_folder(folder: Path) -> dict[Path, dict[str, str]]:
+def _in_folder(folder: Path, seen: set[Path]) -> dict[Path, dict[str, str]]:
     files = [SourceFile(folder / name) for name in _visible_files(folder, "**")]
     known = [file for file in files if file.suffix in _FORMATS]
+    seen.update(f.path for f in files if f.suffix in _FORMATS or f.suffix in _OTHER_DATA)
     # Beside real data, a .txt is a README.
     return {f.path: {} for f in [f for f in known if f.suffix not in _LOOSE_SUFFIXES] or known}
 
 
-def _matching(pattern: Path) -> dict[Path, dict[str, str]]:
+def _matching(pattern: Path, seen: set[Path]) -> dict[Path, dict[str, str]]:
     """Match without regard to letter case, or a stray Trial_3.CSV would be lost in silence."""
     root = next(parent for parent in pattern.parents if parent.is_dir())
     rest = pattern.relative_to(root)
@@ -174,8 +184,10 @@ def _matching(pattern: Path) -> dict[Path, dict[str, str]]:
     except re.error as error:
         raise HpckitError(f"{pattern} is not a valid pattern: {error.msg}.") from None
     levels = "/".join("**" if part == "**" else "*" for part in rest.parts)
-    return {
-        root / name: match.groupdict()
-        for name in _visible_files(root, levels)
-        if (match := matcher.fullmatch(cleaned(name)))
+    candidates = {root / name: cleaned(name) for name in _visible_files(root, levels)}
+    found = {
+        path: m.groupdict() for path, name in candidates.items() if (m := matcher.fullmatch(name))
     }
+    folders, kinds = {path.parent for path in found}, {path.suffix.lower() for path in found}
+    seen.update(p for p in candidates if p.parent in folders and p.suffix.lower() in kinds)
+    return found

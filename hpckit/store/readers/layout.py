@@ -37,6 +37,7 @@ class Layout:
     """None while no number has shown it."""
     text_columns: frozenset[int]
     notes: tuple[str, ...]
+    units: dict[str, str]
 
 
 def layout_of(file: SourceFile, head: bytes, options: ReadOptions) -> Layout:
@@ -86,7 +87,7 @@ def _find_layout(file: SourceFile, lines: list[str], options: ReadOptions) -> La
     if not rows:
         raise HpckitError(f"{file.path} is empty.")
     header = _find_header([row for _, row in rows])
-    notes = []
+    notes, units = [], {}
     if header is None:
         names, first = list(numbered(len(rows[0][1]))), 0
     else:
@@ -95,6 +96,7 @@ def _find_layout(file: SourceFile, lines: list[str], options: ReadOptions) -> La
         notes += [f"{header} row(s) above the header skipped"] * bool(header)
         if _is_units_row(rows[first : first + 20]):
             notes.append(f"a row of units skipped: {separator.join(rows[first][1])}")
+            units = {n: unit for n, unit in zip(names, rows[first][1], strict=False) if unit}
             first += 1
     if first == len(rows):
         raise HpckitError(f"{file.path} has a header and no rows of data.")
@@ -103,7 +105,9 @@ def _find_layout(file: SourceFile, lines: list[str], options: ReadOptions) -> La
     names = [name or f"unnamed {position + 1}" for position, name in enumerate(names)]
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
-        raise HpckitError(f"{file.path} has {count} columns named {name!r}. Rename them.")
+        raise HpckitError(
+            f"{file.path} has {count} columns named {name!r}. It needs one row of distinct names."
+        )
 
     columns = list(itertools.zip_longest(*(row for _, row in rows[first:]), fillvalue=""))
     skipped = rows[first - 1][0] if first else 0
@@ -113,8 +117,9 @@ def _find_layout(file: SourceFile, lines: list[str], options: ReadOptions) -> La
         "".join(lines[:skipped]).encode(options.encoding),
         skipped,
         options.decimal or _find_decimal(file, columns, separator),
-        frozenset(k for k, cells in enumerate(columns[: len(names)]) if _is_text(cells)),
+        frozenset(k for k, cells in enumerate(columns[: len(names)]) if _is_text(cells, options)),
         tuple(notes),
+        units,
     )
 
 
@@ -123,21 +128,29 @@ def _filled(row: list[str]) -> list[str]:
 
 
 def _find_header(rows: list[list[str]]) -> int | None:
-    """The first row of distinct names that spans the data. Titles and notes are narrower."""
+    """The row of names above the data. Titles and notes may stand above it, and units below."""
     tail = rows[len(rows) // 2 :]
     span = statistics.median_low(len(_filled(row)) for row in tail)
     wide = [k for k, row in enumerate(rows) if len(_filled(row)) + (not row[0]) >= span]
-    for position, following in zip(wide, [*wide[1:], None], strict=True):
+    columns = enumerate(itertools.zip_longest(*tail, fillvalue=""))
+    numeric = [k for k, cells in columns if 2 * sum(map(looks_numeric, cells)) >= len(cells)]
+
+    def is_wordy(position: int) -> bool:
+        return not any(map(looks_numeric, rows[position]))
+
+    def is_data(position: int) -> bool:
+        cells = [rows[position][k] for k in numeric if k < len(rows[position])]
+        return not is_wordy(position) and all(looks_numeric(c) or c in MISSING_WORDS for c in cells)
+
+    for order, position in enumerate(wide):
         names = _filled(rows[position])
-        numbers = sum(map(looks_numeric, names))
         if tuple(names) == numbered(len(names)) and len(names) > 1:
             return position
-        if numbers == len(names):
-            return None if position == 0 else position - 1
-        # Above the header may stand notes such as "Rate, 60", and a row of group names.
-        wordy_next = following is not None and not any(map(looks_numeric, rows[following]))
-        partial = numbers or len(set(names)) < len(names) or len(names) < span
-        if not (partial and wordy_next and any(any(map(looks_numeric, row)) for row in tail)):
+        if all(map(looks_numeric, names)) or (numeric and is_data(position)):
+            return position - 1 if position and is_wordy(position - 1) else None
+        # Notes such as "Rate, 60" and rows of group names give way to a full row of words.
+        partial = not is_wordy(position) or len(set(names)) < len(names) or len(names) < span
+        if not (partial and numeric and any(map(is_wordy, wide[order + 1 : order + 2]))):
             return position
     return None
 
@@ -168,7 +181,7 @@ def _find_decimal(file: SourceFile, columns: list[tuple[str, ...]], separator: s
     return "." if separator == "," else None
 
 
-def _is_text(cells: tuple[str, ...]) -> bool:
+def _is_text(cells: tuple[str, ...], options: ReadOptions) -> bool:
     """Whether parsing would spoil these cells: they are words, or codes such as 007."""
-    given = [cell for cell in cells if cell not in MISSING_WORDS]
+    given = [cell for cell in cells if cell not in MISSING_WORDS and cell not in (options.na or ())]
     return bool(given) and (not any(map(looks_numeric, given)) or any(map(CODE.fullmatch, given)))

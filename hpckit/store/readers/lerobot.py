@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -44,14 +45,11 @@ def read_dataset(folder: Path, options: ReadOptions, scratch: Path | None) -> Tr
 
     def chunks() -> Iterator[Chunk]:
         for file in files:
-            for cells in parquet.chunks(file, [_ID, _TIME, *features]):
+            for cells in parquet.chunks(file, only=[_ID, _TIME, *features]):
                 named = {name: cells[name] for name in (_ID, _TIME) if name in cells}
                 for name, own in features.items():
-                    found = [
-                        c
-                        for key, c in cells.items()
-                        if key.startswith(name) and not key[len(name) :].strip(".0123456789")
-                    ]
+                    is_element = re.compile(re.escape(name) + r"(\.\d+)*").fullmatch
+                    found = [column for key, column in cells.items() if is_element(key)]
                     if len(found) != len(own):
                         raise HpckitError(f"{file.path}: {name} does not match meta/info.json.")
                     named |= zip(own, found, strict=True)
@@ -89,7 +87,7 @@ def _with_tasks(trajectories: Trajectories, folder: Path, info: dict[str, Any]) 
                 f"{folder}: episode {name} has {length:,} frames, and its metadata says "
                 f"{expected:,}. Copy the dataset again."
             )
-    tasks = ["; ".join(episodes.get(name, {}).get("tasks", [])) for name in trajectories.ids]
+    tasks = ["; ".join(episodes.get(name, {}).get("tasks") or ()) for name in trajectories.ids]
     absent = info.get("total_episodes", 0) - len(trajectories)
     notes = [f"{absent:,} episode(s) in the metadata have no data file"] * (absent > 0)
     return trajectories.replace(

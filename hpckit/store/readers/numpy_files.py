@@ -1,9 +1,10 @@
 """NumPy's .npy and .npz. Nothing is unpickled."""
 
+import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -13,6 +14,7 @@ from numpy.lib import format as npy
 from hpckit.errors import HpckitError
 from hpckit.store.in_memory import as_steps, real_numbers
 from hpckit.store.names import natural_key
+from hpckit.store.readers import roles
 from hpckit.store.readers.episodes import Episode, element_names
 from hpckit.store.readers.files import SourceFile
 from hpckit.store.trajectories import BATCH_VALUES, numbered
@@ -51,12 +53,15 @@ def _from_array(
     real_numbers(np.empty(0, dtype), str(file.path))
     if len(shape) not in (1, 2, 3) or 0 in shape:
         raise HpckitError(f"{file.path} has shape {shape}. Expected (trajectory, time, channel).")
+    if len(shape) == 3 and one_per_file:
+        raise HpckitError(
+            f"{file.path} has shape {shape}, which may be one trial or many. In a folder or a "
+            "pattern each file is one (time, channel). Reshape it, or import it on its own."
+        )
     single = len(shape) == 1 or (len(shape) == 2 and one_per_file)
     channels = numbered(shape[-1] if len(shape) + single == 3 else 1)
-    size = len(shape) if single else max(1, BATCH_VALUES // int(np.prod(shape[1:])))
-    for start, block in _blocks(
-        stream, shape, fortran, dtype, shape[0] if single else size, scratch
-    ):
+    size = shape[0] if single else max(1, BATCH_VALUES // int(np.prod(shape[1:])))
+    for start, block in _blocks(stream, shape, fortran, dtype, size, scratch):
         for position, steps in enumerate([block] if single else block, start):
             own = {name: values[position] for name, values in variables.items()}
             label = "" if single else str(position)
@@ -76,12 +81,8 @@ def _blocks(
         with tempfile.TemporaryFile(dir=scratch) as copy:
             shutil.copyfileobj(stream, copy)
             for start in range(0, shape[0], size):
-                yield (
-                    start,
-                    np.memmap(copy, dtype, "r", shape=shape, order="F")[
-                        start : start + size
-                    ].copy(),
-                )
+                whole = np.memmap(copy, dtype, "r", shape=shape, order="F")
+                yield start, whole[start : start + size].copy()
         return
     for start in range(0, shape[0], size):
         block_shape = min(size, shape[0] - start), *shape[1:]
@@ -98,21 +99,36 @@ def _from_archive(
     def load(name: str) -> np.ndarray:
         return npy.read_array(archive.open(members[name]), allow_pickle=False)
 
-    main = max(shapes, key=lambda name: len(shapes[name]), default="")
-    labels = [name for name, shape in shapes.items() if name != main and shape == shapes[main][:1]]
-    stacked = len(shapes.get(main, ())) > (2 if one_per_file else 1)
-    if len(labels) == len(shapes) - 1 and (stacked or not labels):
+    scalars = {name: load(name).item() for name, shape in shapes.items() if not shape}
+    clock = next((name for name in shapes if len(shapes[name]) == 1 and roles.is_time(name)), None)
+    time = real_numbers(load(clock), f"{file.path}: {clock}") if clock else None
+    shapes = {name: shape for name, shape in shapes.items() if shape and name != clock}
+    main = max(shapes, key=lambda name: (len(shapes[name]), shapes[name]), default="")
+    rank, alike = len(shapes.get(main, ())), len({re.sub(r"\d+", "", name) for name in shapes}) == 1
+    labels = [name for name in shapes if name != main and shapes[name] == shapes[main][:1]]
+    stacked = rank == 3 or (rank == 2 and not (one_per_file or clock))
+
+    episodes: Iterable[Episode]
+    if len(labels) == len(shapes) - 1 and (stacked or not (labels or clock)):
         variables = {name: load(name).tolist() for name in labels}
-        yield from _from_array(file, archive.open(members[main]), one_per_file, variables, scratch)
-    elif one_per_file and len({shape[:1] for shape in shapes.values()}) == 1:
-        time = load("time") if "time" in shapes else None
-        streams = [name for name in shapes if name != "time"]
+        episodes = _from_array(file, archive.open(members[main]), one_per_file, variables, scratch)
+    elif clock or (one_per_file and not alike):
+        # One trial, with an array for each quantity.
+        count = max(shape[0] for shape in shapes.values()) if time is None else len(time)
+        streams = [name for name, shape in shapes.items() if shape[0] == count]
+        if not streams:
+            raise HpckitError(f"{file.path}: no array is as long as {clock!r}.")
         values = np.hstack([as_steps(load(name), f"{file.path}: {name}") for name in streams])
-        channels = tuple(
-            channel for name in streams for channel in element_names(name, shapes[name])
-        )
-        yield Episode("", values, channels, time)
+        channels = tuple(part for name in streams for part in element_names(name, shapes[name]))
+        notes = [f"array {n!r} left out: it has another length" for n in shapes if n not in streams]
+        episodes = [Episode("", values, channels, attrs={"notes": notes})]
     else:
-        for name in sorted(shapes, key=natural_key):
-            values = as_steps(load(name), f"{file.path}: the array {name!r}")
-            yield Episode(name, values, numbered(values.shape[1]))
+        arrays = (
+            (n, as_steps(load(n), f"{file.path}: {n}")) for n in sorted(shapes, key=natural_key)
+        )
+        episodes = (Episode(name, steps, numbered(steps.shape[1])) for name, steps in arrays)
+
+    for episode in episodes:
+        if time is not None and len(time) != len(episode.values):
+            raise HpckitError(f"{file.path}: {clock!r} is not as long as the trajectories.")
+        yield episode._replace(time=time, variables={**scalars, **episode.variables})

@@ -16,7 +16,7 @@ def read_episodes(file: SourceFile, channels: Sequence[str] | None) -> Iterator[
     """The channels are the low-dimensional observations, unless `channels` asks for others."""
     with unreadable(file.path), h5py.File(file.path, "r") as hdf5:
         if not isinstance(data := hdf5.get("data"), h5py.Group):
-            raise HpckitError(f"{file.path} is not in robomimic's layout: it has no group 'data'.")
+            raise HpckitError(f"{file.path} is not in robomimic's layout: 'data' must be a group.")
         masks = {name: set(mask[:].astype(str)) for name, mask in hdf5.get("mask", {}).items()}
         attrs = {"env_args": data.attrs["env_args"]} if "env_args" in data.attrs else {}
         rate = json.loads(attrs.get("env_args", "{}")).get("env_kwargs", {}).get("control_freq")

@@ -1,7 +1,10 @@
-"""Decide from their names which columns identify a trajectory and which one is the time."""
+"""Decide which columns identify a trajectory and which one is the time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
 
 from hpckit.store import names
 from hpckit.store.options import ReadOptions
@@ -19,13 +22,21 @@ _LEVELS = [
     re.compile(f"({words}){_SUFFIX}")
     for words in (_WHOLE, _PERSON, "id", "session", "block", _TRIAL)
 ]
-_UNITS = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+WHOLE, PERSON, TRIAL = 0, 1, 5
+_UNITS = {
+    **dict.fromkeys(["s", "sec", "secs", "seconds"], 1.0),
+    **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], 1e-3),
+    **dict.fromkeys(["us", "\u03bcs", "usec", "microseconds"], 1e-6),
+    **dict.fromkeys(["ns", "nsec", "nanoseconds"], 1e-9),
+    **dict.fromkeys(["min", "minutes"], 60.0),
+}
 _TIME = re.compile(
-    r"(?:time|t|time_?stamp|stamp|ts|date_?time|elapsed(?:_?time)?|seconds|millis(?:econds)?)"
+    r"(?:times?|t|time_?stamps?|stamp|ts|date_?time|elapsed(?:_?time)?|seconds|millis(?:econds)?)"
     rf"(?:_?({'|'.join(_UNITS)}))?"
 )
+_CLOCK_WORD = re.compile(r"time|stamp|clock|^(ms|msec|sec|secs)$|^t_")
 _COUNTER = re.compile(rf"(time_?step|step|frame|sample|tick){_SUFFIX}")
-_ROW_NUMBER = re.compile(r"index|idx|row|unnamed_[01]|index_level_\d")
+_ROW_NUMBER = re.compile(r"index|idx|row|unnamed_(0(_\d+)?|1)|(index_)?level_0|index_level_\d")
 _KNOWN_VARIABLES = "participant", "group", "trial", "mode", "landing", "score", "label", "session"
 
 
@@ -39,12 +50,28 @@ def level(name: str) -> int | None:
 
 
 def names_whole_trajectory(name: str) -> bool:
-    return level(name) == 0 or _plain(name) == "id"
+    return level(name) == WHOLE or _plain(name) == "id"
 
 
-def is_bookkeeping(name: str) -> bool:
-    """Whether a column counts time or rows. As a channel it would swamp the real ones."""
-    return any(pattern.fullmatch(_plain(name)) for pattern in (_TIME, _COUNTER, _ROW_NUMBER))
+def bookkeeping(cells: Mapping[str, pd.Series]) -> list[str]:
+    """The columns that count time or rows, likeliest clock first. As channels they swamp the rest.
+
+    Most are known by name. One such as `trial_time` must also rise, unlike `reaction_time`.
+    """
+
+    def rises(column: pd.Series) -> bool:
+        if column.dtype.kind not in "iuf":
+            return column.dtype.kind in "mM"
+        steps = np.diff(column.to_numpy(np.float64))
+        return len(steps) > 0 and (steps > 0).mean() >= 2 / 3 and (steps < 0).mean() <= 1 / 3
+
+    def matching(pattern: re.Pattern) -> list[str]:
+        return [name for name in cells if pattern.fullmatch(_plain(name))]
+
+    rising = [name for name in cells if _CLOCK_WORD.search(_plain(name)) and rises(cells[name])]
+    exact = [name for name in cells if _plain(name) == "time"]
+    found = *exact, *matching(_TIME), *rising, *matching(_COUNTER), *matching(_ROW_NUMBER)
+    return list(dict.fromkeys(found))
 
 
 def variable_name(column: str) -> str:
@@ -52,25 +79,28 @@ def variable_name(column: str) -> str:
     return known or re.sub(r"[/\\]", "_", column)
 
 
-def time_column(columns: Sequence[str], options: ReadOptions) -> str | None:
+def time_column(
+    columns: Sequence[str], counters: Sequence[str], options: ReadOptions
+) -> str | None:
     if options.time is not None:
         if options.time.lower() == "none" and not names.find(options.time, columns):
             return None
         return names.require(options.time, columns, "time column")
     channels = [names.find(request, columns) for request in options.channels or ()]
-    free = [name for name in columns if name not in channels]
-    usual = [
-        name for pattern in (_TIME, _COUNTER) for name in free if pattern.fullmatch(_plain(name))
-    ]
-    return names.find("time", usual) or next(iter(usual), None)
+    clocks = (name for name in counters if not _ROW_NUMBER.fullmatch(_plain(name)))
+    return next((name for name in clocks if name not in channels), None)
+
+
+def is_time(name: str) -> bool:
+    return _TIME.fullmatch(_plain(name)) is not None
 
 
 def seconds_per_unit(time: str) -> float | None:
     """What a time column's name says about its unit. A counter has none."""
     if _COUNTER.fullmatch(_plain(time)):
         return None
-    unit = "ms" if "millis" in _plain(time) else _plain(time).split("_")[-1]
-    return _UNITS.get(unit, 1.0)
+    last = _plain(time).split("_")[-1]
+    return _UNITS.get(last) or _UNITS.get(last.removeprefix("time").removeprefix("stamp"), 1.0)
 
 
 def id_columns(
@@ -86,10 +116,10 @@ def id_columns(
     usual = sorted(
         (name for name in columns if level(name) is not None), key=lambda n: level(n) or 0
     )
-    keys = [*fields, *([name for name in usual if level(name) == 0] or usual)]
+    keys = [*fields, *([name for name in usual if level(name) == WHOLE] or usual)]
     levels = {level(name) for name in keys}
-    # A table with full ids may be split over files. Otherwise each file holds its own trials.
-    full = 0 in levels or {1, 5} <= levels
+    # Short of full ids, the file's name is needed to tell its trials from another file's.
+    full = WHOLE in levels or {PERSON, TRIAL} <= levels
     named_by_fields = len({tuple(file.fields.values()) for file in files}) == len(files)
     if not keys or not (named_by_fields or (full and not fields)):
         keys.insert(len(fields), FILE)

@@ -1,8 +1,7 @@
 """Gather trajectories from long-format tables: one row for each time step."""
 
 import itertools
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,19 +15,15 @@ from hpckit.store.readers.clock import Clock
 from hpckit.store.readers.columns import (
     Chunk,
     Column,
-    Place,
     blank_rows,
     is_blank,
-    spellings,
-    typed,
 )
 from hpckit.store.readers.files import PARQUET_SUFFIXES, SourceFile
+from hpckit.store.readers.identities import Identities
 from hpckit.store.spool import Spool
 from hpckit.store.trajectories import Trajectories
 
-_WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]0+$")
-_SUMMARY_WORDS = {"total", "totals", "sum", "mean", "average", "grand total"}
-_ID_HINT = "Name the columns that identify a trajectory with --id, such as --id participant,trial."
+_RESERVED_FOR_STEPS = "time", "obs", "signal", "channel"
 
 
 def chunks_of(
@@ -38,7 +33,11 @@ def chunks_of(
         if binary:
             from hpckit.store.readers import parquet
 
-            yield from (Chunk.of(file, cells) for file in run for cells in parquet.chunks(file))
+            yield from (
+                Chunk.of(file, cells)
+                for file in run
+                for cells in parquet.chunks(file, options.channels)
+            )
         else:
             yield from delimited.chunks(list(run), options, keep_as_text)
 
@@ -53,13 +52,32 @@ def read_tables(
     return gather(chunks_of(files, options, is_id), files, options, scratch)
 
 
-def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Trajectories:
-    frame = frame.reset_index(drop=not any(frame.index.names))
-    if frame.empty or not frame.columns.is_unique:
-        raise HpckitError("The table needs rows, and columns with distinct names.")
-    file = SourceFile(Path("The table"), "0")
-    cells = {names.cleaned(name): column for name, column in frame.items()}
-    return gather([Chunk.of(file, cells)], [file], options, None)
+def read_frames(
+    frames: Mapping[str, pd.DataFrame], options: ReadOptions, scratch: Path | None, one_each: bool
+) -> Trajectories:
+    """Read one long-format DataFrame, or with `one_each` a DataFrame for each trajectory."""
+    files = [
+        SourceFile(Path(f"Table {name}" if one_each else "The table"), name) for name in frames
+    ]
+    if one_each and not options.id:
+        options = options.model_copy(update={"id": [roles.FILE]})
+
+    def chunk(file: SourceFile, frame: pd.DataFrame) -> Chunk:
+        levels = [name for name in frame.index.names if name and name not in frame.columns]
+        frame = frame.reset_index(levels) if levels else frame
+        if frame.empty or not frame.columns.is_unique:
+            raise HpckitError(f"{file.path} needs rows, and columns with distinct names.")
+        cells = {names.cleaned(name): column for name, column in frame.items()}
+        for name, column in cells.items():
+            if column.dtype == object:
+                cells[name] = column.where(column.notna(), None)
+                if not all(map(pd.api.types.is_scalar, column)):
+                    raise HpckitError(
+                        f"{file.path} has lists in {name!r}. Give each value a column."
+                    )
+        return Chunk.of(file, cells)
+
+    return gather(map(chunk, files, frames.values()), files, options, scratch)
 
 
 def gather(
@@ -70,15 +88,9 @@ def gather(
         if sum(chunk.counts):
             table = table or _Table(chunk, files, options, scratch)
             table.add(chunk)
-    if table is None or not table.keys:
+    if table is None or not len(table.identities.lengths):
         raise HpckitError(f"{files[0].path} has no rows of data.")
     return table.finish()
-
-
-def _id_spellings(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """A spreadsheet saves trial 12 as 12.0."""
-    codes, texts = spellings(cells)
-    return codes, [_WHOLE_NUMBER.sub(r"\1", text) if text[-1:] == "0" else text for text in texts]
 
 
 class _Table:
@@ -88,37 +100,41 @@ class _Table:
         self, first: Chunk, files: Sequence[SourceFile], options: ReadOptions, scratch: Path | None
     ) -> None:
         self.options, self.header, self.first_file = options, list(first.cells), first.files[0]
-        self.shadowed = [name for name in self.header if names.find(name, first.files[0].fields)]
+        fields = self.first_file.fields
+        self.shadowed = [name for name in self.header if names.find(name, fields)]
         columns = [name for name in self.header if name not in self.shadowed]
         try:
-            self.id_names = roles.id_columns(columns, files, options)
-            others = [name for name in columns if name not in self.id_names]
-            self.time_name = roles.time_column(others, options)
+            id_names = roles.id_columns(columns, files, options)
+            others = [name for name in columns if name not in id_names]
+            self.counters = roles.bookkeeping({name: first.cells[name] for name in others})
+            self.time_name = roles.time_column(others, self.counters, options)
         except HpckitError as error:
-            raise HpckitError(f"{first.files[0].path}: {error}") from None
-        self.id_cells = [name for name in self.id_names if name in columns]
+            raise type(error)(f"{self.first_file.path}: {error}") from None
+        self.identities = Identities(id_names, columns, chosen=bool(options.id))
         self.clock = Clock(self.time_name or "", options.time_format)
-        self.columns = {name: Column(name) for name in others if name != self.time_name}
-        self.fields = {
-            name: Column(name) for name in first.files[0].fields if name not in self.id_names
-        }
+        free = [name for name in others if name != self.time_name]
+        self.columns = {name: Column(name) for name in (*free, *self.shadowed)}
+        self.fields = {name: Column(name) for name in fields if name not in id_names}
         self.spooled = (
-            names.offered(options.channels, list(self.columns))
+            names.offered(options.channels, free)
             if options.channels
-            else [name for name in self.columns if not roles.is_bookkeeping(name)]
+            else [name for name in free if name not in self.counters]
         )
         self.signal = Spool(scratch, max(1, len(self.spooled)))
         self.time, self.owners = Spool(scratch), Spool(scratch, dtype=np.int32)
-        self.keys: dict[tuple[str, ...], int] = {}
-        self.lengths = np.zeros(0, np.int64)
-        self.runs, self.last_owner = 0, -1
-        self.file, self.rows_read, self.held_blanks = first.files[0], 0, 0
-        self.notes: dict[str, None] = {}
+        self.file, self.rows_read, self.held_blanks = self.first_file, 0, 0
+        self.units, self.notes = first.units, dict[str, None]()
 
     def add(self, chunk: Chunk) -> None:
         if chunk.files[0] is not self.file:
             self.file, self.rows_read, self.held_blanks = chunk.files[0], 0, 0
         self.notes |= dict.fromkeys(chunk.notes)
+        for name in chunk.units.keys() & self.units.keys():
+            if chunk.units[name] != self.units[name]:
+                raise HpckitError(
+                    f"{self.file.path} gives {name} in {chunk.units[name]}, and "
+                    f"{self.first_file.path} in {self.units[name]}. Convert one of them."
+                )
         cells, rows = self._without_blank_rows(self._in_header_order(chunk))
         if not len(rows):
             return
@@ -129,16 +145,7 @@ class _Table:
             number = rows[row] - firsts[sources[row]] + 1
             return f"{chunk.files[sources[row]].path}, data row {number:,}"
 
-        def in_paths(field: str) -> list[str]:
-            return [file.fields.get(field, file.name) for file in chunk.files]
-
-        owners = self._owners(
-            [
-                _id_spellings(cells[name]) if name in self.id_cells else (sources, in_paths(name))
-                for name in self.id_names
-            ],
-            place,
-        )
+        owners = self.identities.owners(cells, chunk.files, sources, place)
         self.owners.append(owners)
         if self.time_name:
             self.time.append(self.clock.read(cells[self.time_name], chunk.decimal, place))
@@ -148,7 +155,8 @@ class _Table:
         }
         self.signal.append(np.column_stack([numbers[name] for name in self.spooled] or [owners]))
         for name, column in self.fields.items():
-            column.add(pd.Series(in_paths(name)).take(sources), owners, ".", place)
+            in_paths = pd.Series([file.fields[name] for file in chunk.files])
+            column.add(in_paths.take(sources), owners, ".", place)
 
     def _in_header_order(self, chunk: Chunk) -> dict[str, pd.Series]:
         if list(chunk.cells) == self.header:
@@ -181,7 +189,7 @@ class _Table:
         blank = blank_rows(cells)
         rows = self.rows_read + np.arange(len(blank))
         self.rows_read += len(blank)
-        if not self.time_name and not self.id_cells:
+        if not self.time_name and not self.identities.columns:
             # Nothing else would show that a step is missing, so only those at the end may go.
             held, kept = self.held_blanks, np.flatnonzero(~blank)
             if not len(kept):
@@ -196,50 +204,14 @@ class _Table:
             cells = {name: column[~blank] for name, column in cells.items()}
         return cells, rows[~blank]
 
-    def _owners(self, spelled: list[tuple[np.ndarray, list[str]]], place: Place) -> np.ndarray:
-        """Number each row's trajectory in order of first appearance, from each id's spellings."""
-        count = len(spelled[0][0])
-        changes = np.zeros(count, bool)
-        changes[0] = True
-        for codes, _ in spelled:
-            changes[1:] |= codes[1:] != codes[:-1]
-        run_starts = np.flatnonzero(changes)
-        combination = np.zeros(len(run_starts), np.int64)
-        for codes, texts in spelled:
-            combination = pd.factorize(combination * len(texts) + codes[run_starts])[0]
-        examples = run_starts[np.unique(combination, return_index=True)[1]]
-
-        parts = [[texts[code] for code in codes[examples].tolist()] for codes, texts in spelled]
-        for name, part in zip(self.id_names, parts, strict=True):
-            if "" in part:
-                raise HpckitError(
-                    f"{place(examples[part.index('')])}: the id column {name!r} is empty."
-                )
-        numbers = [self.keys.setdefault(key, len(self.keys)) for key in zip(*parts, strict=True)]
-
-        run_owners = np.array(numbers, np.int32)[combination]
-        run_lengths = np.diff(run_starts, append=count)
-        if len(self.keys) > len(self.lengths):
-            self.lengths = np.concatenate([self.lengths, np.zeros(len(self.keys), np.int64)])
-        np.add.at(self.lengths, run_owners, run_lengths)
-        self.runs += int(np.count_nonzero(np.diff(run_owners, prepend=self.last_owner)))
-        self.last_owner = run_owners[-1]
-        return run_owners.repeat(run_lengths)
-
     def finish(self) -> Trajectories:
-        lengths = self.lengths[: len(self.keys)]
-        parts = dict(zip(self.id_names, zip(*self.keys, strict=True), strict=True))
-        ids = self._labels(parts)
-        self._check_ids(ids, lengths)
+        ids, lengths = self.identities.labels(), self.identities.lengths
+        self._refuse_merged_trials(ids)
+        self.identities.check(ids, has_time=bool(self.time_name))
         channels, variables, left_out = self._sort_columns(ids, lengths)
-        id_variables = {
-            roles.variable_name(name): typed(texts, counts=roles.level(name) == 5)
-            for name, texts in parts.items()
-            if names.folded(name) != "trajectory" and parts.keys() != {roles.FILE}
-        }
 
         signal, time = self.signal, self.time if self.time_name else None
-        if self.runs > len(lengths):
+        if self.identities.runs > len(lengths):
             signal = signal.grouped(self.owners, lengths)
             time = time and time.grouped(self.owners, lengths)
         unit = 1.0 if self.clock.gave_seconds else roles.seconds_per_unit(self.time_name or "step")
@@ -249,9 +221,9 @@ class _Table:
             self.spooled,
             signal,
             time=time,
-            variables=id_variables | variables,
+            variables=self.identities.variables() | variables,
             attrs={
-                "id_columns": [roles.variable_name(name) for name in self.id_names],
+                "id_columns": [roles.variable_name(name) for name in self.identities.names],
                 "time_column": self.time_name or "",
                 "seconds_per_time_unit": unit or 0.0,
                 "notes": [*self.notes, *(f"column {n!r} left out: {why}" for n, why in left_out)],
@@ -260,29 +232,23 @@ class _Table:
         order = sorted(range(len(ids)), key=lambda position: names.natural_key(ids[position]))
         return trajectories.with_channels(channels).take(np.array(order))
 
-    def _labels(self, parts: dict[str, tuple[str, ...]]) -> np.ndarray:
-        if not self.options.id:
-            for name, texts in parts.items():
-                if roles.names_whole_trajectory(name) and len(set(texts)) == len(texts):
-                    return np.array(texts, object)
-        return np.array(["/".join(key) for key in self.keys], object)
-
-    def _check_ids(self, ids: np.ndarray, lengths: np.ndarray) -> None:
-        source = self.first_file.path
-        if not self.options.id and self.id_cells and len(ids) > 1 and lengths.max() == 1:
-            raise HpckitError(
-                f"{source}: each row has its own {listing(self.id_cells)}. {_ID_HINT}"
+    def _refuse_merged_trials(self, ids: np.ndarray) -> None:
+        """A column that changes only where a trajectory's rows resume tells trials apart."""
+        runs, lengths = self.identities.runs, self.identities.lengths
+        in_long_pieces = len(lengths) < runs <= lengths.sum() / 3
+        for name, column in [*self.columns.items(), *self.fields.items()]:
+            is_label = (
+                name in self.fields or name in self.shadowed or roles.level(name) == roles.PERSON
             )
-        keys, spelled = list(self.keys), dict[str, int]()
-        for position in range(len(ids) if self.id_cells else 0):
-            if lengths[position] == 1 and _SUMMARY_WORDS & set(map(names.folded, keys[position])):
-                raise HpckitError(f"{source} has a summary row ({ids[position]}). Delete it.")
-            twin = spelled.setdefault(names.folded(ids[position]).replace("./", "/"), position)
-            # "a" and "A" may be two letters. A stray row or two under one of them is a slip.
-            if twin != position and min(lengths[twin], lengths[position]) <= 2:
+            is_chosen = bool(self.options.channels) and name in self.spooled
+            tells_apart = in_long_pieces and not (column.changes_in_a_run or is_chosen)
+            if column.varies and (is_label or tells_apart):
+                owner, first, second = column.clash(ids)
+                keys = ",".join(dict.fromkeys([name, *self.identities.names]))
+                remedy = "Rename its path field." if name in self.shadowed else f"Use --id {keys}."
                 raise HpckitError(
-                    f"{source} has both {ids[twin]!r} and {ids[position]!r} as ids. Spell them "
-                    "alike if they are one trajectory, and rename one if not."
+                    f"Trajectory {owner!r} has rows of {name} {first} and of {name} {second}, so "
+                    f"it would merge separate trials. {remedy}"
                 )
 
     def _sort_columns(
@@ -291,18 +257,15 @@ class _Table:
         channels, variables = [], {}
         left_out = [(name, "the path gives it") for name in self.shadowed]
         chosen = bool(self.options.channels)
-        for name, column in (self.columns | self.fields).items():
-            if column.varies and (name in self.fields or roles.level(name) == 1):
-                owner, first, second = column.clash(ids)
-                raise HpckitError(
-                    f"Trajectory {owner!r} has rows of {name} {first} and of {name} {second}, "
-                    f"so it would merge separate trials. {_ID_HINT}"
-                )
+        free = {name: column for name, column in self.columns.items() if name not in self.shadowed}
+        for name, column in (free | self.fields).items():
             if chosen and name in self.spooled:
                 column.require_numeric()
             elif column.is_empty:
                 left_out += [(name, "it is empty")] * (not name.startswith("unnamed "))
-            elif roles.is_bookkeeping(name):
+            elif name in self.counters and (
+                column.varies or name in _RESERVED_FOR_STEPS or lengths.max() == 1
+            ):
                 left_out.append((name, "it counts time or rows"))
             elif not column.varies and (chosen or lengths.max() > 1 or not column.is_numeric):
                 variables[roles.variable_name(name)] = column.per_trajectory(len(ids))
