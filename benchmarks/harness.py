@@ -28,7 +28,7 @@ class Timing:
     name: str
     seconds: float
     peak: float
-    values: np.ndarray | None = None
+    values: object = None
 
 
 @dataclasses.dataclass
@@ -68,7 +68,7 @@ class Bench:
         """Time an hpckit command from start to exit. The peak is that of its largest process."""
         start, peak = time.perf_counter(), 0
         command = [sys.executable, "-m", "hpckit", *map(str, arguments)]
-        with psutil.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL) as run:
+        with psutil.Popen(command, cwd=self.folder, stdout=subprocess.PIPE) as run:
             while True:
                 try:
                     status = run.wait(0.1)
@@ -77,9 +77,9 @@ class Bench:
                     peak = max(
                         peak, *(peak_memory(process.pid) for process in [run, *run.children()])
                     )
-        if status:
-            raise RuntimeError(f"{command} failed")
-        return Timing("hpckit", time.perf_counter() - start, peak)
+            if status:
+                raise RuntimeError(f"{command} failed")
+            return Timing("hpckit", time.perf_counter() - start, peak, json.load(run.stdout))
 
 
 def heading(title, *columns):

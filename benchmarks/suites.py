@@ -1,10 +1,15 @@
 """The benchmarks. Each prints a Markdown table, and fails if the contenders disagree."""
 
+import json
+import shutil
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 
 import hpckit as hk
-from benchmarks.harness import heading, memory, ratio, row, seconds, walks
+from benchmarks.harness import Timing, heading, memory, ratio, row, seconds, walks
 
 _DTW_COLUMNS = "hpckit", "Fastest peer", "Ratio", "float32 against float64", "Peak MB, ours / peer"
 
@@ -118,7 +123,7 @@ def commands(bench):
     def distances(series, *flags):
         if series:
             hk.write(series, bench.folder / "x.zarr", overwrite=True)
-        flags = "--overwrite", "--no-progress", *flags
+        flags = "--overwrite", "--no-progress", "--json", *flags
         return bench.command("distances", "x.zarr", "-o", "d.zarr", *flags)
 
     distances(walks(100, 160, 8))
@@ -136,9 +141,51 @@ def commands(bench):
     row("DTW, 20,000 x 15 x 2, 2 workers", seconds(wide), memory(wide), "a 3.2 GB matrix")
 
 
+def engine(bench):
+    columns = "Time", "Tasks a second", "Driver's CPU for each", "Driver's MB at 10% / 50% / 100%"
+    heading("The engine, on 2 Dask workers", "Empty tasks", *columns)
+    for count in map(bench.count, (10_000, 100_000)):
+        command = [sys.executable, "-m", "benchmarks.empty_tasks", str(count)]
+        run = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+        marks = " / ".join(f"{run['memory'][k] / 1e6:.0f}" for k in (1, 5, -1))
+        rate, each = f"{count / run['seconds']:,.0f}", f"{run['cpu'] / count * 1e3:.2f} ms"
+        row(f"{count:,}", f"{run['seconds']:.3g} s", rate, each, marks)
+
+
+def plans(bench):
+    heading(
+        "Plans against runs, on one thread",
+        "Work",
+        "Planned",
+        "Real",
+        "Error",
+        "MB, planned / real",
+    )
+    for label, shape, options in [
+        ("DTW, 2,400 x 160 x 8", (2400, 160, 8), {}),
+        ("DTW, 600 x 1,000 x 8, window 100", (600, 1000, 8), {"window": 100}),
+        ("DTW, 20,000 x 15 x 2", (20_000, 15, 2), {}),
+        ("MMD states, 1,500 x 160 x 8", (1500, 160, 8), {"metric": "mmd", "embedding": "states"}),
+        (
+            "MMD path, 9,000 x 160 x 8, float32",
+            (9000, 160, 8),
+            {"metric": "mmd", "dtype": "float32"},
+        ),
+    ]:
+        hk.write(walks(bench.count(shape[0]), *shape[1:]), bench.folder / "x.zarr", overwrite=True)
+        job = {"output": "out", "steps": {"d": {"run": "distances", "source": "x.zarr", **options}}}
+        (bench.folder / "job.yaml").write_text(json.dumps(job))
+        plan = bench.command("plan", "job.yaml", "--threads", 1, "--json").values["total"]
+        real = bench.command("run", "job.yaml", "--threads", 1, "--no-progress", "--json")
+        planned = Timing("plan", plan["core_hours"] * 3600, plan["worker_bytes"])
+        error = f"{planned.seconds / real.seconds - 1:+.0%}"
+        row(label, seconds(planned), seconds(real), error, memory(planned, real))
+        shutil.rmtree(bench.folder / "out")
+
+
 def _cells(series):
     lengths = np.array([len(steps) for steps in series], float)
     return (lengths.sum() ** 2 - (lengths**2).sum()) / 2
 
 
-SUITES = {suite.__name__: suite for suite in (dtw, shapes, mmd, csv, commands)}
+SUITES = {suite.__name__: suite for suite in (dtw, shapes, mmd, csv, commands, engine, plans)}

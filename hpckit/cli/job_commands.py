@@ -36,7 +36,9 @@ def plan(job: Path, /, *, compute: Compute = COMPUTE, as_json: Json = False) -> 
     from hpckit.workflow import planning
     from hpckit.workflow.job import load_job
 
-    with Engine(compute) as engine:
+    # A plan for a cluster needs only its profile, and can be made anywhere.
+    here = compute.model_copy(update={"cluster": None})
+    with Engine(here, profile=compute.profile()) as engine:
         estimate = planning.plan(load_job(job), engine)
     print_summary(estimate, True) if as_json else print_plan(estimate)
 

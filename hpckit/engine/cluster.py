@@ -16,6 +16,7 @@ from distributed import Client, Scheduler, SpecCluster
 from hpckit.documents import read_document
 from hpckit.engine import keys
 from hpckit.engine.profile import Profile
+from hpckit.engine.slurm import require_slurm
 from hpckit.engine.slurm_workers import SlurmWorkers
 from hpckit.errors import HpckitError, explained_os_errors
 
@@ -147,6 +148,7 @@ def slurm_cluster(
     """
     stored = read_document(Path(profile), Profile).given() if profile else {}
     checked = Profile.checked(**stored | settings)
+    require_slurm()
     Path(folder).mkdir(parents=True, exist_ok=True)
     return Cluster(SlurmWorkers(checked, Path(tempfile.mkdtemp(prefix="cluster-", dir=folder))))
 

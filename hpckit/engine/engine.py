@@ -10,6 +10,7 @@ import numpy as np
 from hpckit.engine.options import ComputeOptions
 from hpckit.engine.profile import Profile
 from hpckit.engine.progress import Progress
+from hpckit.engine.slurm import require_slurm
 from hpckit.engine.threads import blas_threads, run_on_threads, usable_cpus
 from hpckit.errors import HpckitError
 
@@ -43,6 +44,8 @@ class Engine:
         if client is not None and client.status != "running":
             raise HpckitError(f"The Dask client is {client.status}. Connect a new one.")
         self.options, self.profile = options, profile or options.profile()
+        if options.cluster:
+            require_slurm()
         self._client, self._folder, self._watch = client, folder, watch
         self._threads = options.threads or usable_cpus()
         self._resources = ExitStack()

@@ -26,7 +26,6 @@ def is_hopeless(job: slurm.QueuedJob) -> bool:
 
 class SlurmWorkers:
     def __init__(self, profile: Profile, folder: Path) -> None:
-        slurm.require_slurm()
         self._profile, self._jobs = profile, slurm.Jobs(folder)
         self.workers, self.poll_seconds = profile.workers, profile.poll_seconds
         default = 10 * profile.workers

@@ -1,0 +1,227 @@
+"""Runs on the loopback cluster that slurm/local-slurm starts: `make test-slurm`."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import xarray as xr
+import yaml
+from distributed import Client, Security
+
+import hpckit as hk
+from tests.processes import HPCKIT, wait_for
+
+pytestmark = pytest.mark.slurm
+
+LOOPBACK = Path(__file__).parents[2] / "slurm/loopback.yaml"
+OUTPUT = Path("""it's a "study" $(x) `y`; z/out put""")
+SUBMIT = "submit", "job.yaml", "--cluster", "site.yaml"
+
+
+def slurm(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
+
+
+def jobs(role, state="all"):
+    listed = slurm("squeue", "-hr", "-o", "%i:%j", *(["-t", state] if state != "all" else []))
+    return [entry.split(":")[0] for entry in listed if entry.endswith(role)]
+
+
+@pytest.fixture(autouse=True)
+def loopback_cluster(here):
+    nodes = slurm("scontrol", "show", "nodes")
+    assert all(word[9:].startswith("127.") for word in nodes if word.startswith("NodeAddr="))
+    yield
+    try:
+        wait_for(lambda: not slurm("squeue", "-h"), 30)
+    finally:
+        slurm("scancel", "--partition=main")
+    assert not list(here.rglob("key.pem"))
+
+
+def prepare(participants, **profile):
+    steps = {
+        "trials": {"run": "simulate", "task": "reaching", "participants": participants},
+        "dtw": {"run": "distances", "source": "$trials"},
+        "mmd": {
+            "run": "distances",
+            "source": "$trials",
+            "metric": "mmd",
+            "by": "style",
+            "length": 20,
+        },
+    }
+    Path("job.yaml").write_text(yaml.dump({"output": str(OUTPUT), "steps": steps}, sort_keys=False))
+    Path("site.yaml").write_text(yaml.dump(yaml.safe_load(LOOPBACK.read_text()) | profile))
+
+
+@pytest.fixture
+def ending(cli):
+    def ended():
+        report = cli("status", OUTPUT)
+        return report["state"] not in ("queued", "running") and report
+
+    return lambda: wait_for(ended, 240)
+
+
+def tiles():
+    return len(list((OUTPUT / "dtw.zarr/distance/c").glob("*/[0-9]*")))
+
+
+def assert_same_as_a_local_run():
+    trials = OUTPUT / "trials.zarr"
+    for name, local in (
+        ("dtw", hk.dtw_matrix(trials)),
+        ("mmd", hk.mmd_matrix(trials, by="style", length=20)),
+    ):
+        assert np.array_equal(xr.open_zarr(OUTPUT / f"{name}.zarr")["distance"], local)
+
+
+def test_a_submitted_job_is_bit_identical_and_has_its_output_to_itself(cli, cli_error, ending):
+    prepare(20, workers=3, array_limit=2)
+    cli(*SUBMIT)
+    for second in SUBMIT, ("run", "job.yaml"):
+        message = cli_error(*second)
+        assert "already working on" in message or "Another run is writing" in message
+    report = ending()
+    assert (report["state"], set(report["steps"].values())) == ("complete", {"done"})
+    assert len(list(Path(report["logs"]).glob("*_log.out"))) >= 2
+    assert_same_as_a_local_run()
+    wait_for(lambda: not jobs("driver"))
+    cli(*SUBMIT)
+    assert set(ending()["steps"].values()) == {"skipped"}
+
+
+def test_it_survives_lost_workers_and_its_own_time_limit(cli, ending):
+    prepare(220)
+    driver = cli(*SUBMIT)["driver"]
+    wait_for(lambda: tiles() and len(jobs("worker", "R")) == 2)
+    cancelled, timed_out = jobs("worker", "R")
+    slurm("scancel", cancelled)
+    slurm("scancel", "--signal=USR2", timed_out)
+    wait_for(lambda: len(set(jobs("worker", "R")) - {cancelled, timed_out}) == 2)
+    before = tiles()
+    wait_for(lambda: tiles() > before)
+    report = cli("status", OUTPUT)
+    assert report["slurm_jobs"]["driver running"] == 1
+    assert report["progress"]["seconds_left"] > 0
+
+    slurm("scancel", "--signal=USR2", driver)
+    report = ending()
+    assert (report["state"], report["requeues"], report["steps"]["dtw"]) == (
+        "complete",
+        1,
+        "resumed",
+    )
+    assert_same_as_a_local_run()
+
+
+def test_cancel_empties_the_queue_and_keeps_the_work(cli):
+    # More workers than the cluster has room for: work starts without the ones that wait.
+    prepare(400, cpus=3, workers=4)
+    cli(*SUBMIT)
+    wait_for(tiles)
+    assert jobs("worker", "PD")
+    assert cli("cancel", OUTPUT) == {"state": "cancelled", "cancelled_jobs": 5}
+    assert not slurm("squeue", "-h")
+    assert tiles()
+
+
+def test_a_killed_driver_leaves_no_workers(cli, ending):
+    prepare(400, cpus=3, workers=4, connect_seconds=3)
+    cli(*SUBMIT)
+    wait_for(lambda: cli("status", OUTPUT).get("progress", {}).get("done"))
+    psutil.Process(int(cli("status", OUTPUT)["process"].split()[0])).kill()
+    assert ending()["state"] == "died"
+    wait_for(lambda: not slurm("squeue", "-h"))
+    cli("cancel", OUTPUT)
+
+
+def test_a_task_that_always_fails_ends_the_run_with_its_error(cli, ending):
+    prepare(400)
+    cli(*SUBMIT)
+    wait_for(tiles)
+    for chunk in (OUTPUT / "trials.zarr/signal/c").glob("*/0"):
+        chunk.write_bytes(b"damaged")
+    report = ending()
+    assert report["state"] == "failed"
+    assert "signal is damaged" in report["error"]
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "message"),
+    [
+        ("echo no such module; exit 1", "no such module"),
+        # With a stranger's certificate, the scheduler is as good as out of reach.
+        ("""cp stranger.pem */*/.hpckit/keys-*/certificate.pem""", "cannot reach tls://127.0.0.1"),
+    ],
+)
+def test_workers_that_never_arrive_are_diagnosed(cli, ending, sabotage, message):
+    Path("stranger.pem").write_text(Security.temporary().tls_client_cert)
+    prepare(
+        2, connect_seconds=2, setup=[f"if [[ $SLURM_JOB_NAME == *worker ]]; then {sabotage}; fi"]
+    )
+    cli(*SUBMIT)
+    report = ending()
+    assert report["state"] == "failed"
+    assert message in report["error"]
+
+
+def test_the_caps_on_replacements_and_requeues(cli, ending):
+    prepare(400, workers=1, replacements=0, requeues=0)
+    for role, message in ("worker", "cap of 0 replacements"), ("driver", "used its 0 requeues"):
+        before = tiles()
+        cli(*SUBMIT)
+        wait_for(lambda before=before: tiles() > before)
+        slurm("scancel", "--signal=USR2", *jobs(role))
+        wait_for(lambda: not slurm("squeue", "-h"))
+        assert message in ending()["error"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"), [({"partition": "absent"}, "partition"), ({"cpus": 999}, "refuse")]
+)
+def test_a_profile_that_slurm_rejects_fails_at_once(cli_error, setting, message):
+    prepare(2, mem="200G" if "cpus" in setting else "1G", **setting)
+    assert message in cli_error(*SUBMIT)
+
+
+def test_a_verb_on_the_cluster(cli):
+    cli("simulate", "reaching", "--participants", 400, "-o", "x.zarr")
+    command = [*HPCKIT, "distances", "x.zarr", "-o", "d.zarr", "--cluster", LOOPBACK]
+    with subprocess.Popen(command) as process:
+        wait_for(lambda: list(Path().glob("d.zarr/distance/c/*/0")))
+        assert cli("status", "d.zarr")["slurm_jobs"] == {"worker running": 2}
+        assert cli("cancel", "d.zarr")["state"] == "cancelled"
+    assert process.returncode == 130
+    few = hk.select("x.zarr", slice(50))
+    assert np.array_equal(hk.dtw_matrix(few, cluster=LOOPBACK, workers=1), hk.dtw_matrix(few))
+
+
+def test_the_cluster_is_ordinary_dask_and_closed_to_strangers():
+    with hk.slurm_cluster(LOOPBACK, workers=1) as cluster, Client(cluster) as client:
+        assert client.submit(lambda: os.environ["SLURM_JOB_NAME"]).result().endswith("worker")
+        cluster.scale(2)
+        client.wait_for_workers(2)
+        assert hk.dtw_matrix([[0], [3]], client=client)[0, 1] == 3
+
+        address = cluster.scheduler_address
+        for target, keys in (
+            (address.replace("tls:", "tcp:"), None),
+            (address, Security.temporary()),
+        ):
+            with pytest.raises((OSError, RuntimeError)):
+                Client(target, security=keys, timeout=1, set_as_default=False)
+        key = Path(cluster.security.tls_client_key)
+        assert (key.stat().st_mode & 0o777, key.parent.stat().st_mode & 0o777) == (0o600, 0o700)
+        processes = map(psutil.Process, [os.getpid(), *client.run(os.getpid).values()])
+        listening = {
+            c.laddr.ip for p in processes for c in p.net_connections() if c.status == "LISTEN"
+        }
+        assert listening == {"127.0.0.1"}
+
+        cluster.scale(1)
+        wait_for(lambda: len(jobs("worker")) == 1)
