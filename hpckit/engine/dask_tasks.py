@@ -19,6 +19,8 @@ _POLL_SECONDS = 0.5
 _NO_WORKER_SECONDS = 600
 _FETCH_SECONDS = 30
 _RETRIES = 2
+_BATCH = 32
+"""Tasks in one submission. The scheduler keeps a note of each submission for ever."""
 _LOST = object()
 """Stands for a result whose worker died before it was fetched. Dask computes it again."""
 
@@ -57,18 +59,23 @@ def run_on_dask(
         while True:
             if time.monotonic() - checked > _POLL_SECONDS:
                 checked, threads = time.monotonic(), _thread_count(client)
-                window, staffed = 32 + 3 * threads, checked if threads else staffed
+                window, staffed = 2 * _BATCH + 3 * threads, checked if threads else staffed
                 report_staffing(threads > 0)
                 # A cluster of ours knows whether workers are still to come.
                 if isinstance(client.cluster, Cluster):
                     client.cluster.raise_if_failed()
                 elif checked - staffed > _NO_WORKER_SECONDS:
                     raise HpckitError("The Dask scheduler has had no workers for 10 minutes.")
-            for index in itertools.islice(waiting, max(0, window - len(running))):
-                key = f"{holder.name}-{index}"
-                future = client.submit(_run, holder.name, index, key=key, retries=_RETRIES)
-                future.add_done_callback(finished.put)
-                running[future] = index
+            while len(running) + _BATCH <= window and (
+                batch := list(itertools.islice(waiting, _BATCH))
+            ):
+                keys = [(holder.name, index) for index in batch]
+                futures = client.map(
+                    _run, [holder.name] * len(batch), batch, key=keys, retries=_RETRIES
+                )
+                for future, index in zip(futures, batch, strict=True):
+                    future.add_done_callback(finished.put)
+                    running[future] = index
             if not running:
                 return
             try:
