@@ -22,7 +22,10 @@ def read_document(path: Path, model: type[Model]) -> Model:
     try:
         root = yaml.compose(text, yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise HpckitError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+        hint = " Inside { } or [ ], quote a path that has {fields}." * ("flow" in str(error))
+        raise HpckitError(
+            f"{path} is not valid YAML: {' '.join(str(error).split())}.{hint}"
+        ) from None
     if not isinstance(root, yaml.MappingNode):
         raise HpckitError(f"{path} must hold keys and values, such as `output: results`.")
 

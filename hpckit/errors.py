@@ -2,12 +2,20 @@
 
 import difflib
 import errno
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 class HpckitError(ValueError):
     """A mistake that the user can fix. The message names the cause and the remedy."""
+
+
+def harmless(text: object) -> str:
+    """Spell out control characters, so that text from a file cannot drive the terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
 
 
 def listing(names: Iterable[object], limit: int = 12) -> str:

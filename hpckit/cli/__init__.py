@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 from hpckit.cli import job_commands, step_commands  # noqa: F401 (they register their verbs)
 from hpckit.cli.app import app
-from hpckit.cli.printing import harmless
-from hpckit.errors import HpckitError, explained_os_errors
+from hpckit.errors import HpckitError, explained_os_errors, harmless
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -25,10 +24,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with explained_os_errors():
             app(arguments)
+            sys.stdout.flush()
     except CycloptsError as error:
         cause = error.__cause__
         _fail(first_problem(cause) if isinstance(cause, ValidationError) else str(error), 2)
     except HpckitError as error:
+        if isinstance(error.__cause__, BrokenPipeError):
+            os._exit(141)  # The reader, such as head, has seen enough.
         _fail(str(error), 1)
     except MemoryError:
         _fail("This machine ran out of memory. Use fewer threads, or less data at a time.", 1)

@@ -1,19 +1,11 @@
 """Print a command's summary, for a person or as JSON."""
 
 import json
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from hpckit.engine.progress import clock_text
-from hpckit.errors import listing, size_text
-
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-
-
-def harmless(text: object) -> str:
-    """Spell out control characters, so that text from a file cannot drive the terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
+from hpckit.errors import harmless, listing, size_text
 
 
 def _text(value: Any) -> str:

@@ -18,7 +18,7 @@ from hpckit.store.trajectories import Trajectories
 
 _BANDWIDTH_SAMPLES = {"path": 256, "states": 1000}
 _BANDWIDTH_VALUES = 1 << 24
-_CENTRE_SAMPLES = 16
+_CENTRE_SAMPLES = 9
 
 
 @dataclasses.dataclass(frozen=True)

@@ -105,8 +105,8 @@ def _resume(matrix: Matrix, engine: Engine, path: Path, extend: bool) -> MatrixS
     if not digests.items() <= _request(matrix, earlier)[0].items():
         raise HpckitError(
             f"{path} cannot be extended: its {shape[0]:,} x {shape[1]:,} trajectories are not the "
-            "first ones of this data, unchanged. Add new ones with `hpckit import --append`, or "
-            "start again with --overwrite."
+            "first ones of this data, unchanged. Keep their order by importing with --append "
+            "(`append: true` in a job). To start again, delete the matrix."
         )
     capacity.require_disk(matrix.size, path, matrix.name, SMALLER)
     if matrix.parameters["scale"] == "zscore" or attrs["fitted"]["sigma"] != matrix.options.sigma:

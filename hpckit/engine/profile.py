@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from hpckit.parameters import Parameters
+from hpckit.parameters import Names, Parameters
 
 # Options that hpckit relies on to find, signal and read its jobs.
 _OWN_OPTIONS = {"job-name", "output", "error", "array", "signal", "wait", "no-requeue", "clusters"}
@@ -119,7 +119,7 @@ class Profile(Resources):
     interface: Line | None = None
     """The network interface between nodes, such as ib0. Default: that of the host's name."""
 
-    setup: list[str] = Field(default_factory=list)
+    setup: Names = Field(default_factory=list)
     """Shell lines that each job runs first, such as module loads."""
 
     driver: Resources = Field(default_factory=Resources)

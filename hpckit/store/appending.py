@@ -4,38 +4,43 @@ import numpy as np
 
 from hpckit.errors import HpckitError, listing
 from hpckit.store import names
+from hpckit.store.in_memory import as_variable
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import Steps, steps_of
 
+_OWN_NOTE = "on appending, "
+
+
+class AppendConflictError(HpckitError):
+    """The new trajectories contradict the store."""
+
+    def __init__(self, message: str, old: Trajectories, new: Trajectories) -> None:
+        self.only_stored = sorted(set(old.ids) - set(new.ids), key=names.natural_key)
+        """The ids that importing everything again would lose."""
+        loss = f", which would drop {listing(self.only_stored, 4)}" * bool(self.only_stored)
+        super().__init__(f"{message} Or import everything again with --overwrite{loss}.")
+
 
 def appended(old: Trajectories, new: Trajectories, steps: Steps) -> tuple[Trajectories, Steps]:
-    """An id that is already stored is skipped if all of it is the same, and refused if not."""
-    channels = _matched("channels", old.channels, new.channels)
-    variables = _matched("variables", tuple(old.variables), tuple(new.variables))
+    """A stored id keeps its place. Its steps must be the same, and its variables are updated."""
+    order = _channel_order(old, new)
     position_of = {name: position for position, name in enumerate(old.ids)}
     stored_at = np.array([position_of.get(name, -1) for name in new.ids])
     fresh = stored_at < 0
+    places = np.where(fresh, len(old) + fresh.cumsum() - 1, stored_at)
+    variables, notes = _merged_variables(old, new, places)
+    if absent := len(old) - np.count_nonzero(~fresh):
+        notes.append(f"{absent:,} stored trajectories that this source lacks were kept")
 
-    def refusal(name: str, what: str) -> HpckitError:
-        return HpckitError(
-            f"The store already has a trajectory {name!r}, with other {what}. Give the new one "
-            "another id, or import everything again with --overwrite."
+    def conflict(name: str) -> AppendConflictError:
+        message = (
+            f"The store has a trajectory {name!r} with other steps. Give the new one another id."
         )
-
-    joined = {}
-    for (name, kept), own in zip(old.variables.items(), variables, strict=True):
-        added = new.variables[own]
-        if (kept.dtype == object) != (added.dtype == object):
-            kept, added = (np.array(list(map(str, values)), object) for values in (kept, added))
-        before, now = kept[stored_at[~fresh]], added[~fresh]
-        if (differs := (before != now) & ((before == before) | (now == now))).any():
-            raise refusal(new.ids[~fresh][differs.argmax()], name)
-        joined[name] = np.concatenate([kept, added[fresh]])
+        return AppendConflictError(message, old, new)
 
     def all_steps() -> Steps:
         yield from steps_of(old)
-        order, first = [new.channels.index(name) for name in channels], 0
-        offsets = new.offsets
+        offsets, first = new.offsets, 0
         for values, times in steps:
             stop = int(np.searchsorted(offsets, offsets[first] + len(times)))
             values, rows = values.take(order, axis=1), slice(first, stop)
@@ -44,27 +49,67 @@ def appended(old: Trajectories, new: Trajectories, steps: Steps) -> tuple[Trajec
                 known = new.take(rows).take(~fresh[rows])
                 stored = old.take(stored_at[rows][~fresh[rows]])
                 if (differs := stored.lengths != known.lengths).any():
-                    raise refusal(known.ids[differs.argmax()], "steps")
+                    raise conflict(known.ids[differs.argmax()])
                 differs = (stored.values() != values[~is_new]).any(axis=1)
                 if (differs := differs | (stored.times() != times[~is_new])).any():
-                    raise refusal(known.locate(int(differs.argmax()))[0], "steps")
+                    raise conflict(known.locate(int(differs.argmax()))[0])
             yield values[is_new], times[is_new]
             first = stop
 
+    earlier = [note for note in old.attrs.get("notes", ()) if not note.startswith(_OWN_NOTE)]
+    notes = [*earlier, *new.attrs.get("notes", ()), *(_OWN_NOTE + note for note in notes)]
     labels = old.replace(
         ids=np.concatenate([old.ids, new.ids[fresh]]),
         lengths=np.concatenate([old.lengths, new.lengths[fresh]]),
-        variables=joined,
+        variables=variables,
+        attrs={**old.attrs, "notes": list(dict.fromkeys(notes))},
     )
     return labels, all_steps()
 
 
-def _matched(what: str, stored: tuple[str, ...], offered: tuple[str, ...]) -> list[str]:
-    """`offered`, in the order of `stored`."""
-    found = [match for name in stored if (match := names.find(name, offered))]
-    if not len(found) == len(stored) == len(offered):
-        raise HpckitError(
-            f"The store has the {what} {listing(stored) or 'none'}, and the new trajectories have "
-            f"{listing(offered) or 'none'}. They must be the same."
+def _channel_order(old: Trajectories, new: Trajectories) -> list[int]:
+    """Where each stored channel is among the new ones, which must be in the same units."""
+    found = [match for name in old.channels if (match := names.find(name, new.channels))]
+    if not len(found) == len(old.channels) == len(new.channels):
+        message = (
+            f"The store has the channels {listing(old.channels)}, and the new trajectories have "
+            f"{listing(new.channels)}. Name the store's with --channels."
         )
-    return found
+        raise AppendConflictError(message, old, new)
+    before, now = (
+        {
+            **side.attrs.get("units", {}),
+            "seconds for each unit of time": side.attrs.get("seconds_per_time_unit"),
+        }
+        for side in (old, new)
+    )
+    for name in before.keys() & now.keys():
+        if before[name] and now[name] and before[name] != now[name]:
+            message = f"The units differ ({name}: {before[name]}, now {now[name]}). Convert them."
+            raise AppendConflictError(message, old, new)
+    return [new.channels.index(name) for name in found]
+
+
+def _merged_variables(
+    old: Trajectories, new: Trajectories, places: np.ndarray
+) -> tuple[dict[str, np.ndarray], list[str]]:
+    """What one side lacks is missing there. A stored value never gives way to a missing one."""
+    total, notes = max(len(old), int(places.max()) + 1), []
+    given = {names.find(name, old.variables) or name: v for name, v in new.variables.items()}
+    variables = {}
+    for name in {**old.variables, **given}:
+        merged = np.full(total, None, object)
+        if name in old.variables:
+            merged[: len(old)] = list(old.variables[name])
+        if name in given:
+            values = np.array(list(given[name]), object)
+            known = (values == values) & (values != "")
+            before = merged[places[known]]
+            was_known = np.not_equal(before, np.array(None)) & (before == before) & (before != "")
+            if changed := np.count_nonzero(was_known & (before != values[known])):
+                notes.append(f"the {name} of {changed:,} stored trajectories was changed")
+            merged[places[known]] = values[known]
+        variables[name] = as_variable(
+            [v.item() if isinstance(v, np.number | np.bool) else v for v in merged]
+        )
+    return variables, notes

@@ -1,5 +1,6 @@
 """A job: named steps that share a seed and an output folder."""
 
+import itertools
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,6 +31,8 @@ class Job(Parameters):
     steps: dict[StepName, Step] = Field(min_length=1)
     """A step takes an earlier step's output as $name."""
 
+    _file: Path | None = None
+
     @model_validator(mode="after")
     def _check_references(self) -> Self:
         earlier: dict[str, Any] = {}
@@ -51,17 +54,27 @@ class Job(Parameters):
             earlier[name] = step
         return self
 
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
     def output_of(self, name: str) -> Path:
         return self.output / (name + self.steps[name].suffix)
 
-    def resolved(self, base: Path) -> Self:
+    def resolved(self, file: Path | None) -> Self:
         """With absolute paths in place of relative ones and references, and the seed handed out."""
+
+        base = file.parent if file else Path.cwd()
 
         def absolute(path: str | Path) -> str:
             return os.path.abspath(base / os.path.expanduser(path))
 
         job, steps = self.model_copy(update={"output": Path(absolute(self.output))}), {}
+        job._file = file
         for name, step in self.steps.items():
+            for source in itertools.chain(*step.inputs().values()):
+                if source in steps and not Path(absolute(source)).exists():
+                    raise HpckitError(f"steps.{name}: write ${source} for the output of that step.")
             changes: dict[str, Any] = {
                 key: [str(job.output_of(s[1:])) if s.startswith("$") else absolute(s) for s in own]
                 for key, own in step.inputs().items()
@@ -76,8 +89,8 @@ class Job(Parameters):
 def load_job(job: str | os.PathLike | Mapping[str, Any]) -> Job:
     """Check a job file, or the same keys as a mapping whose paths are relative to this folder."""
     if isinstance(job, Mapping):
-        return Job.checked(**job).resolved(Path.cwd())
+        return Job.checked(**job).resolved(None)
     if not isinstance(job, str | os.PathLike):
         raise HpckitError(f"A job is a path or a mapping, not {type(job).__name__}.")
     path = Path(job).expanduser()
-    return read_document(path, Job).resolved(path.absolute().parent)
+    return read_document(path, Job).resolved(path.absolute())

@@ -19,11 +19,13 @@ from hpckit.engine.engine import Engine
 from hpckit.engine.progress import clock_text
 from hpckit.errors import HpckitError, size_text
 from hpckit.store import capacity, folders
+from hpckit.store.appending import AppendConflictError, appended
 from hpckit.store.datasets import positions_of
 from hpckit.store.importing import files_of, stream
 from hpckit.store.matrix_store import open_matrix
 from hpckit.store.options import ReadOptions
 from hpckit.store.trajectories import Trajectories
+from hpckit.store.trajectory_store import open_store
 from hpckit.workflow.job import Job
 from hpckit.workflow.reaching import simulated_reaches
 from hpckit.workflow.steps import (
@@ -82,7 +84,7 @@ class _Planner:
         self._pending[output] = None
         if self._timed or sum(sizes) <= _SCAN_BYTES:
             with suppress(_UnknownError):
-                self.costs[name], self._pending[output] = self._cost(step)
+                self.costs[name], self._pending[output] = self._cost(step, Path(output))
 
     def _size_of(self, source: str) -> int:
         """The bytes that would be parsed. A source that is not there is an error."""
@@ -104,7 +106,7 @@ class _Planner:
             raise _UnknownError
         return _stand_in(stream(self._input(sources), reading)[0])
 
-    def _cost(self, step: Step) -> tuple[Cost, Any]:
+    def _cost(self, step: Step, output: Path) -> tuple[Cost, Any]:
         """Return the step's cost, and a stand-in for its output."""
         start = time.perf_counter()
         match step:
@@ -113,6 +115,9 @@ class _Planner:
                 return _store_cost(made, made.lengths.sum() / _SIMULATED_STEPS_PER_SECOND), made
             case ImportStep():
                 made = self._trajectories(step.source, step.part(ReadOptions))
+                if step.append and folders.kind_of(output) == folders.TRAJECTORIES:
+                    with suppress(AppendConflictError):
+                        made = _stand_in(appended(open_store(output), made, ())[0])
                 return _store_cost(made, time.perf_counter() - start), made
             case DistancesStep():
                 reading = step.part(ReadOptions)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from hpckit.engine.progress import Progress
+from hpckit.engine.slurm import DRIVER, Jobs
 from hpckit.errors import HpckitError, explained_os_errors
 from hpckit.store import folders
 
@@ -29,7 +30,7 @@ class Requeued(BaseException):
 
 
 class Record:
-    """`data` holds the state, the progress, the last error, and what each step was made from."""
+    """`data` holds the state, the progress, the last error, and what each output was made from."""
 
     def __init__(self, output: Path, folder: Path) -> None:
         self.output, self.folder, self._saved = output, folder, 0.0
@@ -50,7 +51,7 @@ class Record:
         return self._file.exists()
 
     def reload(self) -> None:
-        self.data = {"format_version": FORMAT_VERSION, "steps": {}}
+        self.data = {"format_version": FORMAT_VERSION, "outputs": {}, "outcomes": {}}
         try:
             self.data |= json.loads(self._file.read_bytes())
         except (FileNotFoundError, NotADirectoryError):
@@ -71,21 +72,24 @@ class Record:
         """Be the only run on this output. A driver waits for its submitter to let go."""
         with folders.locked(self._file, wait=as_driver, name=self.output):
             self.reload()
-            if (
-                not as_driver
-                and self.data.get("submitted")
-                and self.data["state"] in (QUEUED, RUNNING)
-            ):
-                from hpckit.engine.slurm import DRIVER, Jobs
-
-                if jobs := Jobs(self.folder).queued(DRIVER):
-                    raise HpckitError(
-                        f"SLURM job {jobs[0].id} is already working on {self.output}. See "
-                        "`hpckit status`, or stop it with `hpckit cancel`."
-                    )
             if not as_driver:
+                self._refuse_if_queued()
                 self._cancel_request.unlink(missing_ok=True)
+                self.data.pop("submitted_from", None)
             yield
+
+    def _refuse_if_queued(self) -> None:
+        may_be_queued = self.data.get("submitted") and self.data["state"] in (QUEUED, RUNNING)
+        if may_be_queued and (jobs := self.jobs().queued(DRIVER)):
+            raise HpckitError(
+                f"SLURM job {jobs[0].id} is already working on {self.output}. See `hpckit status`, "
+                "or stop it with `hpckit cancel`."
+            )
+
+    def jobs(self) -> Jobs:
+        """The run's SLURM jobs. They keep their name if the output is moved while they wait."""
+        submitted_from = Path(self.data.get("submitted_from", self.folder))
+        return Jobs(self.folder if submitted_from.exists() else submitted_from)
 
     def is_claimed(self) -> bool:
         return folders.is_locked(self._file)

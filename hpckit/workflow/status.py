@@ -42,7 +42,7 @@ def status(output: Path) -> dict[str, Any]:
 
 
 def _recorded_status(record: Record) -> dict[str, Any]:
-    jobs = slurm.Jobs(record.folder)
+    jobs = record.jobs()
     queued = jobs.queued() if record.data.get("slurm") else []
     alive = record.is_claimed() or any(job.role == slurm.DRIVER for job in queued)
     # Only now: a run that ended while we asked has recorded how.
@@ -58,8 +58,7 @@ def _recorded_status(record: Record) -> dict[str, Any]:
             error += "\n" + jobs.last_words([data["driver"]])
 
     def step_state(name: str) -> str:
-        outcome = data["steps"].get(name, {}).get("outcome")
-        return outcome or (state if name == data.get("step") else "waiting")
+        return data["outcomes"].get(name) or (state if name == data.get("step") else "waiting")
 
     states = Counter(
         f"{job.role} {job.state.lower()}" + f" ({job.reason})" * (job.reason != "None")
@@ -87,7 +86,7 @@ def cancel(output: Path) -> dict[str, Any]:
         )
     if record.data["state"] in (QUEUED, RUNNING):
         record.request_cancel()
-    count = slurm.Jobs(record.folder).cancel() if record.data.get("slurm") else 0
+    count = record.jobs().cancel() if record.data.get("slurm") else 0
     deadline = time.monotonic() + _STOP_SECONDS
     while record.is_claimed():
         if time.monotonic() > deadline:

@@ -37,6 +37,7 @@ def submit(job: Job, profile: Profile, overwrite: bool) -> dict[str, Any]:
         (driver,) = jobs.submit(slurm.DRIVER, profile, functools.partial(_drive, job, profile))
         start_afresh(job, record, overwrite)
         facts = {"submitted": True, "slurm": True, "driver": driver, "requeues": 0}
+        facts["submitted_from"] = str(jobs.folder)
         record.save(state=QUEUED, error=None, progress=None, process=None, **facts)
     return {"driver": driver, "output": str(job.output), "logs": str(jobs.logs)}
 

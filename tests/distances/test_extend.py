@@ -45,17 +45,41 @@ def test_appending_adds_only_what_is_new(dataset):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.assign(signal=d["signal"] + 1), "'0', with other steps"),
-        (lambda d: d.assign(trial=d["trial"] + 1), "'0', with other trial"),
-        (lambda d: d.drop_vars("trial"), "variables trial, and the new trajectories have none"),
+        (lambda d: d.assign(signal=d["signal"] + 1), "'0' with other steps"),
         (lambda d: d.sel(channel=["x"]), "channels x, y"),
     ],
 )
-def test_appending_never_alters_what_is_stored(dataset, change, message):
+def test_appending_never_alters_stored_steps(dataset, change, message):
     hk.write(first(dataset, 20), "x.zarr")
     with pytest.raises(hk.HpckitError, match=message):
         hk.write(change(dataset), "x.zarr", append=True)
     xr.testing.assert_equal(hk.read("x.zarr"), first(dataset, 20))
+
+
+def test_appending_updates_variables_and_says_so(here):
+    day = np.array(["2026-01-01"] * 2, "M8[ns]")
+    hk.write(
+        hk.from_arrays(np.eye(2), ids=["a", "b"], score=[1, 2], day=day, ok=[True, False]), "x.zarr"
+    )
+    later = hk.from_arrays(
+        np.eye(2)[::-1], ids=["b", "c"], score=[5, None], hand=["left"] * 2, ok=[False] * 2
+    )
+    hk.write(later, "x.zarr", append=True)
+    stored = hk.read("x.zarr")
+    np.testing.assert_array_equal(stored["score"], [1, 5, np.nan])
+    assert stored["hand"].values.tolist() == ["", "left", "left"]
+    assert stored["day"].isnull().values.tolist() == [False, False, True]
+    assert stored["ok"].dtype == bool
+    assert "the score of 1 stored trajectories was changed" in stored.attrs["notes"][0]
+
+
+@pytest.mark.parametrize("header", ["time_ms,x\nms,m", "time,x\ns,mm"])
+def test_appending_refuses_other_units(here, header):
+    Path("a.csv").write_text("time,x\ns,m\n0,1\n1,2\n")
+    Path("b.csv").write_text(f"{header}\n0,1\n1,2\n")
+    hk.write("a.csv", "x.zarr")
+    with pytest.raises(hk.HpckitError, match="units differ"):
+        hk.write("b.csv", "x.zarr", append=True)
 
 
 @pytest.mark.parametrize("before", [1, 16, 21, 44])

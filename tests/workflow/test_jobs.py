@@ -240,3 +240,39 @@ def test_status_and_cancel_from_another_shell(here, cli, cli_error):
         wait_for(progress)
         process.kill()
     assert cli("status", "job.yaml")["state"] == "died"
+
+
+def test_an_appended_store_is_rebuilt_only_if_nothing_is_lost(here, run, cli_error):
+    shutil.copytree(ROOT / "jobs/simulated-logs", "simulated-logs")
+    job = (ROOT / "jobs/lab-folder.yaml").read_text()
+    run(job)
+    Path("simulated-logs/participants.csv").write_text("participant,style,age\n1,a,30\n2,b,40\n")
+    assert done(run(job)) == ["trials"]
+    job = job.replace("append:", "channels: x\n    append:")
+    assert len(done(run(job))) == 3
+
+    shutil.rmtree("simulated-logs/P1")
+    run(job + "  path: {run: warp, source: $trials, first: 1/1, second: 2/1}\n")
+    Path("job.yaml").write_text(job.replace("channels: x", "channels: y"))
+    assert "would drop 1/1, 1/2" in cli_error("run", "job.yaml")
+    assert hk.read("results/lab-folder/trials.zarr").sizes["trajectory"] == 4
+
+
+def test_outputs_that_others_changed_are_not_replaced(run, cli_error):
+    run()
+    Path("other.yaml").write_text(JOB.replace("seed: 3", "seed: 4"))
+    assert "is not this job's" in cli_error("run", "other.yaml")
+    run(JOB.replace("run: export", "run: export, format: svg"))
+    assert done(run()) == []
+    Path("out/table.csv").write_text("my own notes")
+    assert "table.csv is not as this job left it" in cli_error("run", "job.yaml")
+    hk.dtw_matrix("out/trials.zarr", out="out/dtw.zarr", overwrite=True)
+    assert "dtw.zarr is not as this job left it" in cli_error("run", "job.yaml")
+
+
+def test_a_job_does_not_read_its_own_results(here, run):
+    for name in "ab":
+        Path(f"{name}.csv").write_text("x\n1\n2\n")
+    job = "output: out\nsteps: {d: {run: distances, source: .}, t: {run: export, source: $d}}"
+    run(job)
+    assert done(run(job)) == []

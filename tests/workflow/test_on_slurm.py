@@ -225,3 +225,14 @@ def test_the_cluster_is_ordinary_dask_and_closed_to_strangers():
 
         cluster.scale(1)
         wait_for(lambda: len(jobs("worker")) == 1)
+
+
+def test_a_waiting_overwrite_can_be_called_off_even_after_a_move(cli):
+    prepare(2, sbatch={"begin": "now+1hour"})
+    cli("run", "job.yaml")
+    cli(*SUBMIT, "--overwrite")
+    OUTPUT.rename("moved")
+    assert cli("status", "moved")["slurm_jobs"] == {"driver pending (BeginTime)": 1}
+    assert cli("cancel", "moved")["cancelled_jobs"] == 1
+    Path("moved").rename(OUTPUT)
+    assert set(cli("run", "job.yaml")["steps"].values()) == {"skipped"}

@@ -27,6 +27,9 @@ _FORMATS = {
     ".ts": UEA,
 }
 _OTHER_DATA = ".xlsx", ".xls", ".ods", ".mat", ".json", ".c3d"
+# Hidden files, Office's lock files, and the twins that macOS puts in archives.
+_LITTER = re.compile(r"\.|~\$|__MACOSX")
+_OURS = "zarr.json", ".hpckit"
 _WILDCARD = re.compile(r"(\{[^\W\d]\w*\}|\*\*/|\*|\?|\[[^\]/]+\])")
 
 
@@ -149,13 +152,24 @@ def find_files(
 
 def _visible_files(root: Path, pattern: str) -> Iterator[str]:
     for name in glob.iglob(pattern, root_dir=root, recursive=True):
-        # Office leaves "~$" lock files, and macOS puts twins of each file in "__MACOSX".
-        if not re.search(r"(^|/)(~\$|__MACOSX/)", name) and (root / name).is_file():
+        if not any(map(_LITTER.match, name.split("/"))) and (root / name).is_file():
             yield name
 
 
+def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """Every visible file below a folder, but for those in stores and in jobs' outputs."""
+    for path in folder.iterdir():
+        if _LITTER.match(path.name):
+            continue
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in visited and not any((path / mark).exists() for mark in _OURS):
+            visited.add(path.resolve())
+            yield from _walk(path, visited)
+
+
 def _in_folder(folder: Path, seen: set[Path]) -> dict[Path, dict[str, str]]:
-    files = [SourceFile(folder / name) for name in _visible_files(folder, "**")]
+    files = [SourceFile(path) for path in _walk(folder, {folder.resolve()})]
     known = [file for file in files if file.suffix in _FORMATS]
     seen.update(f.path for f in files if f.suffix in _FORMATS or f.suffix in _OTHER_DATA)
     # Beside real data, a .txt is a README.

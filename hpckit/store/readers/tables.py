@@ -226,6 +226,7 @@ class _Table:
                 "id_columns": [roles.variable_name(name) for name in self.identities.names],
                 "time_column": self.time_name or "",
                 "seconds_per_time_unit": unit or 0.0,
+                "units": dict(self.units),
                 "notes": [*self.notes, *(f"column {n!r} left out: {why}" for n, why in left_out)],
             },
         )

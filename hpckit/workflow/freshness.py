@@ -1,0 +1,117 @@
+"""Decide whether a job's step is finished, to be resumed, or to be done again, and do that."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from hpckit.engine.engine import Engine
+from hpckit.errors import HpckitError
+from hpckit.store import folders
+from hpckit.store.appending import AppendConflictError
+from hpckit.store.importing import files_of
+from hpckit.store.matrix_store import OtherRequestError
+from hpckit.workflow.actions import perform
+from hpckit.workflow.job import Job
+from hpckit.workflow.record import Record
+from hpckit.workflow.steps import DistancesStep, ImportStep, Step
+
+_BEING_WRITTEN = "being written"
+
+
+def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tuple[str, list[str]]:
+    """Return the outcome (skipped, resumed or done), and the notes on how any data was read."""
+    step, output = job.steps[name], job.output_of(name)
+    redo, known = name in record.data["redo"], record.data["outputs"].get(output.name, {})
+    ours = redo or folders.is_vacant(output) or _is_ours(job, output, known)
+    origin = _origin_of(step)
+    author = job.file and os.path.relpath(job.file, job.output)
+
+    def note_output(content: str | None, made_from: str | None = None) -> None:
+        record.data["outputs"][output.name] = {
+            "job": author,
+            "content": content,
+            "made_from": made_from,
+        }
+
+    # A matrix is never skipped here: it knows what it was computed from, down to each tile.
+    is_current = ours and not redo and known.get("made_from") == origin and output.exists()
+    if is_current and not isinstance(step, DistancesStep):
+        outcome, notes = "skipped", list[str]()
+    else:
+        if redo and isinstance(step, DistancesStep):
+            folders.remove(output, folders.MATRIX)
+            record.data["redo"].remove(name)
+        if ours:
+            note_output(_BEING_WRITTEN)
+        record.save(step=name, progress=None)
+        try:
+            summary = _perform(step, output, engine, ours, redo)
+        finally:
+            if ours:
+                note_output(_content_of(output))
+        note_output(_content_of(output), origin)
+        tasks = summary.get("tasks", {"computed": 1, "reused": 0})
+        outcome = "skipped" if not tasks["computed"] else "resumed" if tasks["reused"] else "done"
+        notes = summary["notes"] if isinstance(step, ImportStep) else []
+
+    record.data["outcomes"][name] = outcome
+    record.save(
+        step=name, progress=None, redo=[other for other in record.data["redo"] if other != name]
+    )
+    return outcome, notes
+
+
+def _perform(step: Step, output: Path, engine: Engine, ours: bool, redo: bool) -> dict[str, Any]:
+    """Build on what is there if the step can. Replace it only if it is ours and nothing is lost."""
+    if isinstance(step, DistancesStep) or (
+        isinstance(step, ImportStep) and step.append and not redo
+    ):
+        try:
+            return perform(step, output, engine, overwrite=False)
+        except OtherRequestError:
+            pass
+        except AppendConflictError as conflict:
+            if conflict.only_stored:
+                raise
+    if not ours:
+        raise HpckitError(
+            f"{output} is not as this job left it, or is not this job's. Move or delete it, or use "
+            "--overwrite, which does every step again."
+        )
+    return perform(step, output, engine, overwrite=True)
+
+
+def _is_ours(job: Job, output: Path, known: dict[str, Any]) -> bool:
+    # A job file that is gone was renamed. One that is still there is another job.
+    other = known.get("job") and Path(os.path.normpath(job.output / known["job"]))
+    if job.file and other and other.exists() and not other.samefile(job.file):
+        return False
+    return bool(known) and known["content"] in (_BEING_WRITTEN, _content_of(output))
+
+
+def _content_of(path: Path) -> str | None:
+    if kind := folders.kind_of(path):
+        attrs = folders.read_attrs(path, kind)
+        return attrs.get("digest") or attrs["store_id"]
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
+def _origin_of(step: Step) -> str:
+    """A digest of a step's options and of the present state of its inputs."""
+
+    def state_of(source: str) -> Any:
+        if folders.kind_of(Path(source)):
+            return _content_of(Path(source))
+        files = {str(file): file.stat() for file in files_of(source)}
+        return source, [(name, file.st_size, file.st_mtime_ns) for name, file in files.items()]
+
+    inputs = {key: list(map(state_of, sources)) for key, sources in step.inputs().items()}
+    options = step.model_dump(mode="json", exclude=set(inputs), exclude_defaults=True)
+    return xxhash.xxh3_128_hexdigest(json.dumps([options, inputs], sort_keys=True).encode())
