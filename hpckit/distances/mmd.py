@@ -5,6 +5,7 @@ It is the biased estimate with the kernel `exp(-d² / 2 sigma²)` (Gretton et al
 
 import dataclasses
 import math
+import threading
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -19,6 +20,7 @@ from hpckit.store.trajectories import Trajectories
 _BANDWIDTH_SAMPLES = {"path": 256, "states": 1000}
 _BANDWIDTH_VALUES = 1 << 24
 _CENTRE_SAMPLES = 9
+_per_thread = threading.local()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,11 +62,12 @@ class PathMmd:
     """A typical path. Products of paths about it cancel far less than products about zero."""
 
     def squared(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
-        def paths(side: Trajectories) -> np.ndarray:
+        def paths(side: Trajectories, slot: str) -> np.ndarray:
+            room = _reused_array(slot, (len(side), len(self.centre)), self.centre.dtype)
             series = self.scaling.apply(side, "float64")
-            return mmd.resampled_paths(*series, self.options.length, self.centre)
+            return mmd.resample_paths(*series, self.options.length, self.centre, room)
 
-        tile = mmd.squared_distances(paths(x), paths(y) if y else None)
+        tile = mmd.squared_distances(paths(x, "rows"), paths(y, "columns") if y else None)
         factor = 0.5 * (self.scaling.unit / self.sigma) ** 2
         with np.errstate(over="ignore"):
             tile *= -min(factor, float(np.finfo(tile.dtype).max))
@@ -85,6 +88,14 @@ class PathMmd:
 
     def workloads(self, side: Trajectories) -> np.ndarray:
         return np.full(len(side), math.sqrt(5e-9 + 2.5e-12 * self.centre.nbytes))
+
+
+def _reused_array(slot: str, shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
+    """This thread's array from its last tile. Fresh pages cost several times the resampling."""
+    size = math.prod(shape) * dtype.itemsize
+    if len(getattr(_per_thread, slot, ())) < size:
+        setattr(_per_thread, slot, np.empty(size, np.uint8))
+    return getattr(_per_thread, slot)[:size].view(dtype).reshape(shape)
 
 
 def mmd_measure(
@@ -140,12 +151,11 @@ def _paths(
 ) -> np.ndarray:
     size = length * len(sides[0].channels)
     require_memory(16 * size * len(positions), "Resampling", "Use a smaller length.")
-    return np.concatenate(
-        [
-            mmd.resampled_paths(*scaling.apply(batch, "float64"), length, np.zeros(size))
-            for batch in _batches(sides, positions)
-        ]
-    )
+    paths, start = np.empty((len(positions), size)), 0
+    for batch in _batches(sides, positions):
+        room, start = paths[start : start + len(batch)], start + len(batch)
+        mmd.resample_paths(*scaling.apply(batch, "float64"), length, np.zeros(size), room)
+    return paths
 
 
 def _states(

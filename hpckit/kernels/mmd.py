@@ -135,16 +135,15 @@ def _gap_kernel(dtype: str, lanes: int) -> Callable[..., None]:
     return gap_means
 
 
-def resampled_paths(
-    values: np.ndarray, offsets: np.ndarray, length: int, centre: np.ndarray
+def resample_paths(
+    values: np.ndarray, offsets: np.ndarray, length: int, centre: np.ndarray, out: np.ndarray
 ) -> np.ndarray:
     """Resample each series linearly to `length` steps, flatten it and subtract `centre`.
 
-    Returns (series, length * channel), in the dtype of `centre`.
+    Fills and returns `out` (series, length * channel), which has the dtype of `centre`.
     """
-    paths = np.empty((len(offsets) - 1, len(centre)), centre.dtype)
-    _resample_kernel(values.shape[1])(values, offsets, length, centre, paths)
-    return paths
+    _resample_kernel(values.shape[1])(values, offsets, length, centre, out)
+    return out
 
 
 @functools.cache
@@ -180,20 +179,25 @@ def squared_distances(x: np.ndarray, y: np.ndarray | None) -> np.ndarray:
         x_norms = y_norms = products.diagonal().copy()
     else:
         products, x_norms, y_norms = x @ y.T, np.vecdot(x, x), np.vecdot(y, y)
-    _products_to_distances(products, x, x if y is None else y, x_norms, y_norms)
+    _products_to_distances(products, x, x if y is None else y, x_norms, y_norms, y is None)
     return products
 
 
 @functools.partial(kernel, fastmath={"reassoc", "contract"})
 def _products_to_distances(
-    products: np.ndarray, x: np.ndarray, y: np.ndarray, x_norms: np.ndarray, y_norms: np.ndarray
+    products: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    x_norms: np.ndarray,
+    y_norms: np.ndarray,
+    same: bool,
 ) -> None:
     """Expand |x - y|² in place, and measure directly the pairs where that would cancel."""
     for a in range(len(x)):
         for b in range(len(y)):
             norms = np.float64(x_norms[a]) + np.float64(y_norms[b])
             distance = norms - 2 * products[a, b]
-            if distance < _CANCELLATION * norms:
+            if distance < _CANCELLATION * norms and not (same and a == b):
                 distance = 0.0
                 for k in range(x.shape[1]):
                     distance += np.float64(x[a, k] - y[b, k]) ** 2
