@@ -12,7 +12,7 @@ import numpy as np
 
 from hpckit.distances.matrix import Matrix, as_pair
 from hpckit.distances.scaling import Survey
-from hpckit.distances.tiling import Tiling
+from hpckit.distances.tiling import Tiling, block_sums
 from hpckit.engine.cost import PROCESS_BYTES, Cost
 from hpckit.engine.threads import blas_threads
 from hpckit.store.matrix_store import MatrixStore
@@ -46,7 +46,7 @@ def cost_of(matrix: Matrix, slots: int, timed: bool) -> Cost:
 
     files = math.prod(tiling.grid)
     footprints = [
-        np.add.reduceat(measure.footprints(side), np.arange(0, len(side), edge)).max()
+        block_sums(measure.footprints(side), edge).max()
         for side, edge in zip((sides[0], sides[-1]), tiling.tile, strict=True)
     ]
     labels = _BYTES_PER_TRAJECTORY * sum(map(len, sides))

@@ -14,7 +14,7 @@ from hpckit.engine.engine import Engine
 from hpckit.errors import HpckitError
 from hpckit.store import capacity, folders
 from hpckit.store.arrays import StoredArray
-from hpckit.store.matrix_store import DISTANCE, EARLIER, MatrixStore, require_same_request
+from hpckit.store.matrix_store import DISTANCE, MatrixStore, require_same_request
 from hpckit.store.trajectories import Trajectories
 
 _GROUP_TILE_EDGE = 1024
@@ -62,15 +62,9 @@ def _fill(
         return computed, reused
     plan = TilePlan(measure, *as_pair(sides), tiling)
     if store.earlier:
-        shape = _shape_at(store.path / EARLIER)
-        plan = ExtendingPlan(measure, *as_pair(sides), tiling, store.earlier, shape)
+        plan = ExtendingPlan(measure, *as_pair(sides), tiling, store.earlier)
     compute_tiles(engine, plan, tasks, store.distance)
     return int(tasks.sum()), int((~tasks).sum())
-
-
-def _shape_at(array: Path) -> tuple[int, int]:
-    rows, columns = StoredArray(array).zarr.shape
-    return rows, columns
 
 
 def _request(matrix: Matrix, sides: list[Trajectories]) -> tuple[dict[str, Any], Survey]:
@@ -95,7 +89,7 @@ def _resume(matrix: Matrix, engine: Engine, path: Path, extend: bool) -> MatrixS
     before = attrs["request"]
     if extend:
         request["fitted_on"] = before.get("fitted_on")
-    if not extend or (shape := _shape_at(path / DISTANCE)) == matrix.shape:
+    if not extend or (shape := StoredArray(path / DISTANCE).zarr.shape) == matrix.shape:
         require_same_request(path, before, request)
         return MatrixStore.reopen(path, matrix.labels)
 

@@ -50,7 +50,6 @@ class ExtendingPlan(TilePlan):
     """Copies the top left of the matrix from an earlier one, and computes only the rest."""
 
     earlier: StoredTiles
-    earlier_shape: tuple[int, int]
 
     def tile(self, block: Block) -> np.ndarray:
         kept = self.earlier.read_region(*self.tiling.slices(block))
@@ -74,7 +73,7 @@ class ExtendingPlan(TilePlan):
         shares = [
             np.clip((size - edge * np.arange(count)) / edge, 0, 1)
             for size, edge, count in zip(
-                self.earlier_shape, self.tiling.tile, self.tiling.grid, strict=True
+                self.earlier.shape, self.tiling.tile, self.tiling.grid, strict=True
             )
         ]
         return super().costs() * (1 + _COPYING_SHARE - self.tiling.by_task(np.outer(*shares)))

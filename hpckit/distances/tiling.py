@@ -84,7 +84,7 @@ class Tiling:
     def costs(self, measure: Measure, x: Trajectories, y: Trajectories | None) -> np.ndarray:
         """The rough seconds of each task."""
         rows, columns = (
-            _block_sums(measure.workloads(side), edge)
+            block_sums(measure.workloads(side), edge)
             for side, edge in zip((x, y or x), self.tile, strict=True)
         )
         grid = np.outer(rows, columns)
@@ -93,7 +93,7 @@ class Tiling:
         return self.by_task(grid)
 
 
-def _block_sums(values: np.ndarray, edge: int) -> np.ndarray:
+def block_sums(values: np.ndarray, edge: int) -> np.ndarray:
     return np.add.reduceat(values, np.arange(0, len(values), edge))
 
 
@@ -105,6 +105,6 @@ def _edge(footprints: np.ndarray, wanted: float) -> int:
         edge = math.ceil(count / blocks)
         if edge > _LANES / 2:
             edge = min(count, math.ceil(edge / _LANES) * _LANES)
-        if edge == 1 or _block_sums(footprints, edge).max() <= 1.1 * _MAX_SIDE_BYTES:
+        if edge == 1 or block_sums(footprints, edge).max() <= 1.1 * _MAX_SIDE_BYTES:
             return edge
         blocks = math.ceil(blocks * 1.25)

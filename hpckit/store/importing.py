@@ -32,6 +32,10 @@ def _is_store(paths: Sequence[str]) -> bool:
     return len(paths) == 1 and folders.kind_of(Path(paths[0])) is not None
 
 
+def _is_lerobot(path: str | Path) -> bool:
+    return Path(path, "meta/info.json").is_file()
+
+
 def trajectories_of(source: Any, options: ReadOptions | None = None) -> Trajectories:
     """Take any trajectory argument. A store stays on disk, and other files come into memory.
 
@@ -68,7 +72,7 @@ def save_store(
 
 def files_of(source: str) -> list[Path]:
     """Every file that reading a source could touch, to tell whether it has changed."""
-    if Path(source, "meta/info.json").is_file():
+    if _is_lerobot(source):
         return sorted(p for part in ("data", "meta") for p in Path(source, part).rglob("*.*"))
     return [file.path for file in source_files.find_files([source])]
 
@@ -183,7 +187,7 @@ def _open(
 
         return read_frames(frames, options, scratch, one_each=frames.get("0") is not source)
     if (options.id or options.time) and (
-        paths is None or _is_store(paths) or Path(paths[0], "meta/info.json").is_file()
+        paths is None or _is_store(paths) or _is_lerobot(paths[0])
     ):
         raise names.UnknownNameError("--id and --time name columns of a table, and this is none.")
     if isinstance(source, Trajectories):
@@ -193,11 +197,11 @@ def _open(
     if _is_store(paths):
         return open_store(Path(paths[0]))
     for path in map(Path, paths):
-        if len(paths) > 1 and (folders.kind_of(path) or (path / "meta/info.json").is_file()):
+        if len(paths) > 1 and (folders.kind_of(path) or _is_lerobot(path)):
             raise HpckitError(f"{path} is a whole dataset, and must be read on its own.")
         if (path / "zarr.json").is_file():
             raise HpckitError(f"{path} is zarr, but not an hpckit store. Write it with hk.write.")
-    if Path(paths[0], "meta/info.json").is_file():
+    if _is_lerobot(paths[0]):
         from hpckit.store.readers.lerobot import read_dataset
 
         return read_dataset(Path(paths[0]), options, scratch)

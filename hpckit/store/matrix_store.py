@@ -22,7 +22,7 @@ DISTANCE = "distance"
 _SCRATCH = ".scratch"
 _LAZY_BYTES = 256 << 20
 
-EARLIER = f"{_SCRATCH}/earlier"
+_EARLIER = f"{_SCRATCH}/earlier"
 """Where a matrix that is being extended keeps the one that it grew from."""
 
 Block = tuple[int, int]
@@ -71,6 +71,11 @@ class StoredTiles:
         except ValueError:
             return None
         return None if np.isnan(values).any() else values
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, columns = self._array().shape
+        return rows, columns
 
     @property
     def nbytes(self) -> int:
@@ -125,7 +130,7 @@ class MatrixStore:
             create_array(draft / DISTANCE, ["row", "col"], shape, tile_shape, dtype, provenance)
             _write_axes(draft, labels)
             if keep_earlier:
-                shutil.copytree(path / DISTANCE, draft / EARLIER, copy_function=_link_or_copy)
+                shutil.copytree(path / DISTANCE, draft / _EARLIER, copy_function=_link_or_copy)
             folders.write_attrs(draft, attrs)
         return cls(path.resolve(), attrs)
 
@@ -151,8 +156,8 @@ class MatrixStore:
 
     @property
     def earlier(self) -> StoredTiles | None:
-        exists = (self.path / EARLIER).exists()
-        return StoredTiles(self.path, EARLIER, self.attrs["store_id"]) if exists else None
+        exists = (self.path / _EARLIER).exists()
+        return StoredTiles(self.path, _EARLIER, self.attrs["store_id"]) if exists else None
 
     def scratch_tiles(self, name: str, grid: Block, tile_shape: tuple[int, int]) -> StoredTiles:
         if not (self.scratch / name / "zarr.json").exists():

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from hpckit.distances.options import DistanceOptions, WarpOptions
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.store import summary
@@ -55,7 +56,6 @@ def perform(step: Step, output: Path, engine: Engine, overwrite: bool) -> dict[s
 def _distances(step: DistancesStep, output: Path, engine: Engine, overwrite: bool) -> dict:
     from hpckit.distances.inputs import open_sides
     from hpckit.distances.matrix import Matrix
-    from hpckit.distances.options import DistanceOptions
     from hpckit.distances.stored import into_store
 
     start = time.monotonic()
@@ -73,7 +73,6 @@ def _distances(step: DistancesStep, output: Path, engine: Engine, overwrite: boo
 
 
 def _warp(step: WarpStep, output: Path, overwrite: bool) -> dict:
-    from hpckit.distances.options import WarpOptions
     from hpckit.distances.public import dtw_path
 
     options = step.part(WarpOptions).given() | step.part(ReadOptions).given()
