@@ -7,30 +7,40 @@ from hpckit.errors import HpckitError
 from hpckit.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from hpckit.distances.public import dtw_matrix, dtw_path, mmd_matrix
+    from hpckit.distances.public import dtw_matrix, dtw_path, mmd_matrix, mmd_test, neighbors
     from hpckit.engine.cluster import slurm_cluster
+    from hpckit.stages.estimator import StageClassifier
     from hpckit.store.datasets import from_arrays, read, select, write
     from hpckit.workflow.running import run
+    from hpckit.workflow.simulating import simulate
 
 __all__ = [
     "HpckitError",
+    "StageClassifier",
     "__version__",
     "dtw_matrix",
     "dtw_path",
     "from_arrays",
     "mmd_matrix",
+    "mmd_test",
+    "neighbors",
     "read",
     "run",
     "select",
+    "simulate",
     "slurm_cluster",
     "write",
 ]
 
 # Imported on first use, so that `import hpckit` and `hpckit --help` stay quick.
 _HOMES = {
-    **dict.fromkeys(["dtw_matrix", "dtw_path", "mmd_matrix"], "hpckit.distances.public"),
+    **dict.fromkeys(
+        ["dtw_matrix", "dtw_path", "mmd_matrix", "mmd_test", "neighbors"], "hpckit.distances.public"
+    ),
     **dict.fromkeys(["from_arrays", "read", "select", "write"], "hpckit.store.datasets"),
+    "StageClassifier": "hpckit.stages.estimator",
     "run": "hpckit.workflow.running",
+    "simulate": "hpckit.workflow.simulating",
     "slurm_cluster": "hpckit.engine.cluster",
 }
 

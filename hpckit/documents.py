@@ -1,16 +1,17 @@
 """Read a YAML file into a parameter model, with errors that give the line and the key."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from hpckit.errors import HpckitError
-from hpckit.parameters import Model, first_problem
+from hpckit.parameters import first_problem
 
 _MAX_BYTES, _MAX_VALUES, _MAX_DEPTH = 1 << 20, 100_000, 20
 
+Model = TypeVar("Model", bound=BaseModel)
 Keys = tuple[str | int, ...]
 
 
@@ -18,7 +19,7 @@ def read_document(path: Path, model: type[Model]) -> Model:
     with path.open("rb") as file:
         text = file.read(_MAX_BYTES + 1)
     if len(text) > _MAX_BYTES:
-        raise HpckitError(f"{path} is over the limit of 1 MB for a job or a profile.")
+        raise HpckitError(f"{path} is over the limit of 1 MB for a YAML file.")
     try:
         root = yaml.compose(text, yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
@@ -27,7 +28,7 @@ def read_document(path: Path, model: type[Model]) -> Model:
             f"{path} is not valid YAML: {' '.join(str(error).split())}.{hint}"
         ) from None
     if not isinstance(root, yaml.MappingNode):
-        raise HpckitError(f"{path} must hold keys and values, such as `output: results`.")
+        raise HpckitError(f"{path} must hold keys and values, such as `seed: 0`.")
 
     reader = _Reader(path)
     try:

@@ -3,7 +3,7 @@
 import difflib
 import errno
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -30,6 +30,21 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(name, known, n=1):
         return f"Did you mean {nearest[0]!r}?"
     return f"Choose from: {listing(known)}." if known else "There are none."
+
+
+def value_text(value: object) -> str:
+    """A value of a summary, for a person."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, Mapping):
+        # "1 20, 2 35" would not say which is the name.
+        mark = ":" * any(str(name)[-1:].isdigit() for name in value)
+        return ", ".join(f"{name}{mark} {value_text(item)}" for name, item in value.items())
+    return listing(map(value_text, value), 30) if isinstance(value, list) else str(value)
 
 
 def size_text(size: float) -> str:

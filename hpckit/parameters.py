@@ -54,13 +54,14 @@ class Parameters(BaseModel):
         except ValidationError as error:
             raise HpckitError(first_problem(error)) from None
 
-    def given(self) -> dict[str, Any]:
-        """The values that were set, as opposed to left at their defaults."""
-        return {name: value for name, value in self if name in self.model_fields_set}
+    def given(self, model: type["Parameters"] | None = None) -> dict[str, Any]:
+        """The values that were set, as opposed to left at their defaults, that `model` has too."""
+        known = self.model_fields_set & (model or type(self)).model_fields.keys()
+        return {name: value for name, value in self if name in known}
 
     def part(self, model: type[Model]) -> Model:
         """The options of a model that this one includes."""
-        return model.checked(**{k: v for k, v in self.given().items() if k in model.model_fields})
+        return model.checked(**self.given(model))
 
 
 def first_problem(error: ValidationError, key: str | None = None) -> str:
@@ -75,7 +76,9 @@ def first_problem(error: ValidationError, key: str | None = None) -> str:
     if kind == "union_tag_invalid":
         known = context["expected_tags"].replace("'", "").split(", ")
         return f"There is no kind of step {context['tag']!r}. {suggestion(context['tag'], known)}"
-    name = key or (place[0] if place else "")
+    # Deeper than three, the place holds nested models, and the last name is the option's.
+    names = [part for part in place if isinstance(part, str) and part.isidentifier()]
+    name = key or (names[-1 if len(place) > 3 else 0] if names else "")
     return f"Bad value {problem['input']!r:.80} for {name!r}. {problem['msg']}."
 
 

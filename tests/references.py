@@ -42,3 +42,30 @@ def walks(count, shortest, longest, channels, seed=0):
     random = np.random.default_rng(seed)
     lengths = random.integers(shortest, longest + 1, count)
     return [random.normal(size=(length, channels)).cumsum(axis=0) for length in lengths]
+
+
+def quadrotor_step(state, inputs):
+    _, _, roll, _, vy, rate = state
+    acceleration = [9.8 * roll, -0.1 * vy + inputs[0] / 0.35, -roll - 30 * rate + inputs[1] / 0.05]
+    velocity = state[3:] + 0.05 * np.array(acceleration)
+    return np.concatenate([state[:3] + 0.05 * velocity, velocity])
+
+
+def quadrotor_flight(pilot, gain):
+    """The states of a pilot who has no noise."""
+    states, commands = [np.array([15.0, 28, 0, 0, 0, 0])], [(0, 0)] * round(pilot["delay"] / 0.05)
+    while True:
+        x, y, roll, vx, vy, _ = states[-1]
+        ground = 4.15 if abs(x) < 6.5 else 0.4
+        if not (ground < y <= 33.75 and abs(x) <= 30) or len(states) > 2400:
+            return np.array(states)
+        sideways = np.clip(-pilot["position_gain"] * x, -pilot["cruise"], pilot["cruise"])
+        tilt = np.clip(pilot["velocity_gain"] * (sideways - vx), -pilot["tilt"], pilot["tilt"])
+        height = y - 4.15 - pilot["caution"] * max(0, abs(x) - 3.9)
+        sink = np.clip(
+            pilot["touchdown"] + pilot["flare"] * height, -pilot["descent"], pilot["descent"]
+        )
+        commands.append((-pilot["thrust_gain"] * (sink + vy), pilot["roll_gain"] * (tilt - roll)))
+        human, machine = np.clip([commands.pop(0), -gain @ states[-1]], -1, 1)
+        inputs = (1 - pilot["assistance"]) * human + pilot["assistance"] * machine
+        states.append(quadrotor_step(states[-1], inputs))

@@ -6,10 +6,14 @@ from typing import Annotated
 from cyclopts import App, Parameter
 from pydantic import Field
 
-from hpckit.distances.options import DistanceOptions, WarpOptions
+from hpckit.cli.printing import print_summary
+from hpckit.distances.options import DistanceOptions, GroupTestOptions, NeighborOptions, WarpOptions
 from hpckit.engine.options import ComputeOptions
+from hpckit.parameters import Parameters
+from hpckit.stages.options import ClassifierOptions
 from hpckit.store.options import ReadOptions
 from hpckit.version import VERSION
+from hpckit.workflow.steps import ExemplarOptions, SimulateOptions, Step
 
 app = App(
     name="hpckit",
@@ -25,15 +29,41 @@ app = App(
 )
 
 
-class _WarpFlags(WarpOptions):
-    # As one word, which the model splits.
-    weights: str | None = Field(  # type: ignore[assignment]
+class _WeightsFlag(Parameters):
+    # As one word, which the step's model splits.
+    weights: str | None = Field(
         default=None, description=WarpOptions.model_fields["weights"].description
     )
 
 
-class _DistanceFlags(_WarpFlags, DistanceOptions):
+class _WarpFlags(_WeightsFlag, WarpOptions):  # type: ignore[misc]
     pass
+
+
+class _DistanceFlags(_WeightsFlag, DistanceOptions):  # type: ignore[misc]
+    pass
+
+
+class _NeighborFlags(_WeightsFlag, NeighborOptions):  # type: ignore[misc]
+    k: Annotated[int, Parameter(name=["--k", "-k"])] = 1
+    """How many neighbors to find for each trajectory."""
+
+
+class _TestFlags(_WeightsFlag, GroupTestOptions):  # type: ignore[misc]
+    pass
+
+
+class _ClassifierFlags(_WeightsFlag, ClassifierOptions):  # type: ignore[misc]
+    rules: str = "paper"  # type: ignore[assignment]
+    """The stages that are feasible: "paper" for its rules on landing, "none", or a YAML file."""
+
+    unbiased: Annotated[bool | None, Parameter(negative="--biased")] = None
+    """MMD: remove the advantage of a stage that has more exemplars. Default: yes."""
+
+
+class _SimulateFlags(SimulateOptions):
+    setup: Path | None = None
+    """Quadrotor: a YAML file of changes to the plant, assistance, scoring, protocol or learners."""
 
 
 class _ComputeFlags(ComputeOptions):
@@ -46,6 +76,21 @@ Json = Annotated[bool, Parameter(name="--json", help="Print the summary as JSON.
 Reading = Annotated[ReadOptions, Parameter(name="*", group="Reading")]
 Warp = Annotated[_WarpFlags, Parameter(name="*", group="Distance")]
 Distance = Annotated[_DistanceFlags, Parameter(name="*", group="Distance")]
+Neighbor = Annotated[_NeighborFlags, Parameter(name="*", group="Search")]
+Test = Annotated[_TestFlags, Parameter(name="*", group="Test")]
+Classifier = Annotated[_ClassifierFlags, Parameter(name="*", group="Classifier")]
+Exemplar = Annotated[ExemplarOptions, Parameter(name="*", group="Exemplars")]
+Simulate = Annotated[_SimulateFlags, Parameter(name="*")]
 Compute = Annotated[_ComputeFlags, Parameter(name="*", group="Computing")]
+NEIGHBOR, CLASSIFIER = _NeighborFlags.model_construct(), _ClassifierFlags.model_construct()
+EXEMPLAR = ExemplarOptions.model_construct()
 READING, WARP = ReadOptions.model_construct(), _WarpFlags.model_construct()
 DISTANCE, COMPUTE = _DistanceFlags.model_construct(), _ComputeFlags.model_construct()
+
+
+def perform_step(
+    step: Step, output: Path, overwrite: bool, as_json: bool, compute: ComputeOptions = COMPUTE
+) -> None:
+    from hpckit.workflow.actions import perform_alone
+
+    print_summary(perform_alone(step, output, compute, overwrite), as_json)

@@ -5,19 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hpckit.engine.progress import clock_text
-from hpckit.errors import harmless, listing, size_text
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, int):
-        return f"{value:,}"
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    if isinstance(value, Mapping):
-        return ", ".join(f"{name} {_text(item)}" for name, item in value.items())
-    return listing(map(_text, value), 30) if isinstance(value, list) else str(value)
+from hpckit.errors import harmless, size_text, value_text
 
 
 def _lines(key: str, value: Any) -> list[str]:
@@ -25,11 +13,13 @@ def _lines(key: str, value: Any) -> list[str]:
         return [f"{value['text']}, {value['tasks_per_second']:.3g} tasks/s"]
     if key == "error":
         return value.splitlines()
-    if key in ("variables", "steps", "slurm_jobs") and isinstance(value, Mapping):
-        return [f"{name}: {text}" for name, text in value.items()]
+    if key in ("variables", "steps", "slurm_jobs", "checks", "groups") and isinstance(
+        value, Mapping
+    ):
+        return [f"{name}: {value_text(text)}" for name, text in value.items()]
     if key == "shape":
-        return [" x ".join(map(_text, value))]
-    return value if key == "notes" else [_text(value)] * (value != [])
+        return [" x ".join(map(value_text, value))]
+    return value if key == "notes" else [value_text(value)] * (value != [])
 
 
 def print_summary(summary: Mapping[str, Any], as_json: bool) -> None:
@@ -50,11 +40,11 @@ def print_plan(plan: Mapping[str, Any]) -> None:
         rows.append(
             [
                 name,
-                _text(cost["tasks"]) if cost["tasks"] else "-",
+                value_text(cost["tasks"]) if cost["tasks"] else "-",
                 f"{hours:,.0f}" if hours >= 100 else f"{hours:.3g}" if hours >= 0.001 else "<0.001",
                 size_text(cost["worker_bytes"]) if cost["tasks"] else "-",
                 size_text(cost["disk_bytes"]),
-                _text(cost["files"]),
+                value_text(cost["files"]),
             ]
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

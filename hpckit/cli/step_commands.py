@@ -15,32 +15,22 @@ from hpckit.cli.app import (
     Json,
     Output,
     Reading,
+    Simulate,
     Warp,
     app,
+    perform_step,
 )
 from hpckit.cli.printing import print_summary
-from hpckit.engine.options import ComputeOptions
+from hpckit.store import folders
 from hpckit.workflow import steps
-
-
-def _perform(
-    step: steps.Step,
-    output: Path,
-    overwrite: bool,
-    as_json: bool,
-    compute: ComputeOptions = COMPUTE,
-) -> None:
-    from hpckit.workflow.actions import perform_alone
-
-    print_summary(perform_alone(step, output, compute, overwrite), as_json)
 
 
 @app.command
 def demo(*, output: Output = Path("hpckit-demo"), as_json: Json = False) -> None:
-    """Run the main job on simulated data, and draw the result.
+    """Simulate a training study, compute its matrices, classify it, and write a report.
 
     Args:
-        output: The folder for the data, the matrices and the picture.
+        output: The folder for the job, its results and the report.
     """
     from hpckit.workflow.demo import run_demo
 
@@ -49,10 +39,11 @@ def demo(*, output: Output = Path("hpckit-demo"), as_json: Json = False) -> None
 
 @app.command
 def simulate(
-    options: Annotated[steps.SimulateOptions, Parameter(name="*")],
+    options: Simulate,
     *,
     output: Output,
     overwrite: bool = False,
+    compute: Compute = COMPUTE,
     as_json: Json = False,
 ) -> None:
     """Make a trajectory store of simulated data.
@@ -61,7 +52,8 @@ def simulate(
         output: The store to write.
         overwrite: Replace a trajectory store that is there.
     """
-    _perform(steps.SimulateStep(run="simulate", **options.given()), output, overwrite, as_json)
+    step = steps.SimulateStep.checked(run="simulate", **options.given())
+    perform_step(step, output, overwrite, as_json, compute)
 
 
 @app.command(name="import")
@@ -84,17 +76,17 @@ def import_(
         append: Add new trajectories to the end of the store, and keep those that are there.
     """
     step = steps.ImportStep.checked(run="import", source=source, append=append, **reading.given())
-    _perform(step, output, overwrite, as_json)
+    perform_step(step, output, overwrite, as_json)
 
 
 @app.command
 def info(path: list[str], /, *, reading: Reading = READING, as_json: Json = False) -> None:
-    """Describe a store, a matrix, or files as they would be imported.
+    """Describe a store, a result, or files as they would be imported.
 
     Args:
-        path: A store, a matrix, or any source that import takes.
+        path: A store, a result, or any source that import takes.
     """
-    from hpckit.store.summary import describe
+    from hpckit.report.summaries import describe
 
     print_summary(describe(path, reading), as_json)
 
@@ -124,7 +116,7 @@ def distances(
     """
     own = {"run": "distances", "source": source, "against": against, "extend": extend}
     step = steps.DistancesStep.checked(**own, **distance.given(), **reading.given())
-    _perform(step, output, overwrite, as_json, compute)
+    perform_step(step, output, overwrite, as_json, compute)
 
 
 @app.command
@@ -151,19 +143,42 @@ def warp(
     """
     own = {"run": "warp", "source": source, "first": first, "second": second}
     step = steps.WarpStep.checked(**own, **distance.given(), **reading.given())
-    _perform(step, output, overwrite, as_json)
+    perform_step(step, output, overwrite, as_json)
 
 
 @app.command
 def export(
-    matrix: Path, /, *, output: Output, overwrite: bool = False, as_json: Json = False
+    result: Path, /, *, output: Output, overwrite: bool = False, as_json: Json = False
 ) -> None:
-    """Save a finished matrix as a table or a picture.
+    """Save a finished result as a table, or a matrix as a picture.
 
     Args:
-        matrix: A result store.
+        result: A result store.
         output: A .csv, .png, .svg or .pdf file.
         overwrite: Replace a file that is there.
     """
-    step = steps.ExportStep.checked(run="export", source=matrix, format=output.suffix.lower()[1:])
-    _perform(step, output, overwrite, as_json)
+    step = steps.ExportStep.checked(run="export", source=result, format=output.suffix.lower()[1:])
+    perform_step(step, output, overwrite, as_json)
+
+
+@app.command
+def report(
+    result: list[Path],
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    overwrite: bool = False,
+    as_json: Json = False,
+) -> None:
+    """Write one self-contained HTML page on any results, and its figures as files beside it.
+
+    Args:
+        result: Stores, results, or a job's output folder.
+        output: The page. Default: the first result's name with .html, or report.html in a folder.
+        overwrite: Replace a file that is not an earlier report.
+    """
+    first = result[0]
+    output = output or (
+        first.with_suffix(".html") if folders.kind_of(first) else first / "report.html"
+    )
+    perform_step(steps.ReportStep.checked(run="report", source=result), output, overwrite, as_json)

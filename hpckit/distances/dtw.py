@@ -7,7 +7,7 @@ import numpy as np
 
 from hpckit.distances.options import DistanceOptions
 from hpckit.distances.scaling import Scaling
-from hpckit.kernels import warping
+from hpckit.kernels import search, warping
 from hpckit.kernels.dtw import accumulated_costs
 from hpckit.kernels.vector import lane_count
 from hpckit.store.capacity import require_memory
@@ -31,6 +31,24 @@ class Dtw:
             squared=self._squared,
         )
         return self._distances(costs, x, y or x)
+
+    def nearest(
+        self, x: Trajectories, y: Trajectories, own: np.ndarray, numbers: np.ndarray, k: int
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """For each of `x`, the distances and `numbers` of the nearest of `y` other than its `own`.
+
+        Also returns the work that it took, as a share of a matrix's.
+        """
+        distances, indices, share = search.nearest(
+            self.scaling.apply(x, self.options.dtype),
+            self.scaling.apply(y, self.options.dtype),
+            (own, numbers),
+            k,
+            window=self.options.window,
+            squared=self._squared,
+            normalize=self.options.normalize,
+        )
+        return distances * self.scaling.unit, indices, share
 
     def path(self, x: Trajectories, y: Trajectories) -> tuple[float, np.ndarray]:
         """The distance and the (i, j) pairs of the best path between two single trajectories."""

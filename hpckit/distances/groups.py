@@ -26,6 +26,7 @@ from hpckit.store.trajectories import Trajectories
 
 # A fixed number, since the order of the sums must not depend on the workers at hand.
 GROUP_SLOTS = 4
+EACH_TRAJECTORY = "trajectory"
 _NO_GROUP = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"]
 # A difference below this share of its terms is rounding error, as when a group meets itself.
 _NOISE = {"float64": 1e-13, "float32": 1e-6}
@@ -43,8 +44,7 @@ class Groups:
         if (name := names.find(by, side.variables)) is None:
             return cls(side.ids, np.arange(len(side)))
         values = side.variables[name]
-        absent = np.isin(values, _NO_GROUP) if values.dtype == object else values != values
-        if absent.any():
+        if (absent := is_absent(values)).any():
             raise HpckitError(
                 f"Trajectory {side.ids[absent.argmax()]!r} has no {name}. Fill it in, or leave "
                 "such trajectories out with hk.select."
@@ -65,9 +65,21 @@ class Groups:
         return cls(labels[order], np.argsort(order)[codes])
 
 
+def is_absent(values: np.ndarray) -> np.ndarray:
+    return np.isin(values, _NO_GROUP) if values.dtype == object else values != values
+
+
 def groups_of(sides: Sequence[Trajectories], by: str) -> list[Groups]:
     names.require(by, {name: None for side in sides for name in side.variables}, "variable")
     return [Groups.of(side, by) for side in sides]
+
+
+def units_of(side: Trajectories, unit: str | None) -> tuple[str, Groups]:
+    """The name and the groups of what is independent: by default, people if the data has them."""
+    unit = unit or names.person_variable(side.variables) or EACH_TRAJECTORY
+    if unit == EACH_TRAJECTORY:
+        return unit, Groups(side.ids, np.arange(len(side)))
+    return unit, groups_of([side], unit)[0]
 
 
 @dataclasses.dataclass(frozen=True)

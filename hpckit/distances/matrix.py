@@ -17,13 +17,10 @@ from hpckit.distances.tiling import Tiling
 from hpckit.engine.engine import Engine
 from hpckit.store import capacity
 from hpckit.store.matrix_store import Block
-from hpckit.store.trajectories import Trajectories
+from hpckit.store.trajectories import SIMULATED, Trajectories
 from hpckit.version import VERSION
 
-SMALLER = (
-    "Take a sample with hk.select or, if only the nearest neighbors matter, compare a few rows at "
-    "a time with the whole set."
-)
+SMALLER = "Take a sample with hk.select or, if only the nearest matter, use `hpckit neighbors`."
 
 
 class Matrix:
@@ -32,6 +29,7 @@ class Matrix:
     def __init__(self, sides: Sequence[Trajectories], options: DistanceOptions) -> None:
         self.options = options
         self.groups = groups_of(sides, options.by) if options.by else None
+        self.notes = [SIMULATED] if any(side.is_simulated for side in sides) else None
         self.sides = [side.bare() for side in sides]
         labels = [own.labels for own in self.groups] if self.groups else [s.ids for s in sides]
         self.labels = labels[0], labels[-1]
@@ -86,7 +84,11 @@ class Matrix:
         return mmd_measure(self.options, scaling, fitted["sigma"], self.sides)
 
     def provenance(self, fitted: dict[str, Any]) -> dict[str, Any]:
-        known = self.parameters | {"sigma": fitted["sigma"], "hpckit_version": VERSION}
+        known = self.parameters | {
+            "sigma": fitted["sigma"],
+            "hpckit_version": VERSION,
+            "notes": self.notes,
+        }
         return {name: value for name, value in known.items() if value is not None}
 
     def tiling(self, measure: Any, slots: int) -> Tiling:

@@ -112,7 +112,7 @@ def mmd_measure(
 def median_bandwidth(
     options: DistanceOptions, scaling: Scaling, sides: Sequence[Trajectories]
 ) -> float:
-    """The median distance among a seeded choice of samples, leaving out zeros if it is zero."""
+    """The median distance among a seeded choice of samples."""
     lengths = np.concatenate([side.lengths for side in sides])
     is_path, limit = options.embedding == "path", _BANDWIDTH_SAMPLES[options.embedding]
     population = len(lengths) if is_path else int(lengths.sum())
@@ -125,12 +125,17 @@ def median_bandwidth(
         if is_path
         else _states(sides, drawn, scaling, lengths)
     )
+    return median_distance(samples, scaling.unit)
+
+
+def median_distance(samples: np.ndarray, unit: float = 1.0) -> float:
+    """Among rows, which it centres in place. Zeros are left out if the median is zero."""
     samples -= _median_row(samples[:: -(-len(samples) // _CENTRE_SAMPLES)])
     squares = mmd.squared_distances(samples, None)[np.tri(len(samples), k=-1, dtype=bool)]
     distances = np.sqrt(squares)
     if not distances.any():
         return 1.0
-    return float(np.median(distances) or np.median(distances[distances > 0])) * scaling.unit
+    return float(np.median(distances) or np.median(distances[distances > 0])) * unit
 
 
 def _median_row(samples: np.ndarray) -> np.ndarray:

@@ -33,17 +33,22 @@ def _weights(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-class WarpOptions(Parameters):
+Weights = Annotated[
+    dict[str, NonNegativeFloat] | list[NonNegativeFloat] | None, BeforeValidator(_weights)
+]
+
+
+class ScaleOptions(Parameters):
     scale: Literal["none", "zscore", "trajectory"] | None = None
     """Z-score each channel over all the data, or within each trajectory. Default: none for DTW
     and zscore for MMD."""
 
-    weights: Annotated[
-        dict[str, NonNegativeFloat] | list[NonNegativeFloat] | None, BeforeValidator(_weights)
-    ] = None
+    weights: Weights = None
     """Factors on channels' squared differences, after scaling: by name (x=2,y=0.5), or one for
     each channel in order."""
 
+
+class WarpOptions(ScaleOptions):
     window: int | None = Field(default=None, ge=0)
     """DTW: how many steps a match may stray from the diagonal, beyond the gap in length."""
 
@@ -54,16 +59,15 @@ class WarpOptions(Parameters):
     """DTW: divide the summed cost by the longer length."""
 
 
-class DistanceOptions(WarpOptions):
-    metric: Literal["dtw", "mmd"] = "dtw"
-    """Dynamic time warping, or maximum mean discrepancy."""
-
+class _Precision(Parameters):
     dtype: Annotated[Literal["float64", "float32"], BeforeValidator(_dtype_name)] = "float64"
     """float32 is about twice as fast, and good to about six digits."""
 
-    by: str | None = None
-    """MMD: compare the groups of this per-trajectory variable."""
+    device: Literal["cpu"] = "cpu"
+    """Where the kernels run."""
 
+
+class _MmdOptions(ScaleOptions):
     embedding: Literal["path", "states"] = "path"
     """MMD: a sample is a whole resampled trajectory, or a single time step."""
 
@@ -74,10 +78,32 @@ class DistanceOptions(WarpOptions):
     """MMD: the Gaussian kernel's bandwidth. Default: the median distance between samples."""
 
     seed: int = Field(default=0, ge=0)
-    """MMD: seeds the choice of samples for that median."""
+    """MMD: seeds the choice of samples for that median, and any permutations."""
 
-    device: Literal["cpu"] = "cpu"
-    """Where the kernels run."""
+
+class NeighborOptions(_Precision, WarpOptions):
+    k: int = Field(default=1, ge=1, le=10_000)
+    """How many neighbors to find for each trajectory."""
+
+
+class GroupTestOptions(_Precision, _MmdOptions):
+    by: str
+    """The per-trajectory variable whose groups are compared."""
+
+    unit: str | None = None
+    """The variable that names independent units, or "trajectory". Default: the participant, if
+    the data has one."""
+
+    permutations: int = Field(default=9999, ge=1, le=100_000_000)
+    """The smallest p-value is 1 / (permutations + 1)."""
+
+
+class DistanceOptions(_Precision, _MmdOptions, WarpOptions):
+    metric: Literal["dtw", "mmd"] = "dtw"
+    """Dynamic time warping, or maximum mean discrepancy."""
+
+    by: str | None = None
+    """MMD: compare the groups of this per-trajectory variable."""
 
     @model_validator(mode="after")
     def _fit_the_metric(self) -> Self:

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 from hpckit.distances.dtw import Dtw
 from hpckit.distances.inputs import channel_weights, open_sides
 from hpckit.distances.matrix import Matrix
-from hpckit.distances.options import DistanceOptions, WarpOptions
+from hpckit.distances.neighbors import Search
+from hpckit.distances.options import DistanceOptions, GroupTestOptions, NeighborOptions, WarpOptions
+from hpckit.distances.permutation import GroupTest
 from hpckit.distances.scaling import Scaling, Survey
 from hpckit.distances.stored import into_store
 from hpckit.engine.engine import Engine
@@ -178,3 +180,75 @@ def dtw_path(x: Any, y: Any, *, among: Any = None, **options: Any) -> "xr.Datase
     scaling = Scaling.fit(Survey.of(sides), distance.identity()["scale"], weights, "float64")
     value, steps = Dtw(distance, scaling).path(pair[0], pair[-1])
     return xr.Dataset({"i": ("step", steps[:, 0]), "j": ("step", steps[:, 1]), "distance": value})
+
+
+@explained_os_errors()
+def neighbors(
+    x: Any,
+    y: Any = None,
+    *,
+    k: int = 1,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    **options: Any,
+) -> "xr.Dataset":
+    """The `k` nearest trajectories under DTW: exactly those of the matrix, which is never held.
+
+    Args:
+        x: The queries, as for `dtw_matrix`.
+        y: The set to search. Without it `x` is searched, and no trajectory finds itself.
+        k: How many to find. Among equals, the one that comes first in its set wins.
+        out: A result store to write. The same call resumes it.
+        overwrite: Replace neighbors at `out` and start again.
+        client: A Dask client to run on.
+        **options: `window`, `scale`, `channels`, `threads` and the rest, as for `dtw_matrix`.
+
+    Returns:
+        A Dataset on (row, rank): each neighbour's position `index`, id `neighbor` and `distance`.
+    """
+    own, reading, compute = checked_together(
+        options | {"k": k}, NeighborOptions, ReadOptions, ComputeOptions
+    )
+    with Engine(compute, client) as engine:
+        return Search(open_sides(x, y, reading), own).computation().run(engine, out, overwrite)[0]
+
+
+@explained_os_errors()
+def mmd_test(
+    dataset: Any,
+    *,
+    by: str,
+    unit: str | None = None,
+    permutations: int = 9999,
+    seed: int = 0,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    **options: Any,
+) -> "xr.Dataset":
+    """Test by permutation whether the groups of a variable move alike.
+
+    Args:
+        dataset: Trajectories, as for `dtw_matrix`.
+        by: The per-trajectory variable that gives two or more groups.
+        unit: The variable that names independent units, or "trajectory". Default: the participant,
+            if the data has one. Units are permuted whole. If any unit has trials in several
+            groups, trials are permuted within each unit.
+        permutations: How many to draw.
+        seed: Seeds them, and the default bandwidth.
+        out: A result store to write. The same call resumes it.
+        overwrite: Replace a test at `out` and start again.
+        client: A Dask client to run on.
+        **options: `embedding`, `sigma`, `channels`, `threads` and the rest, as for `mmd_matrix`.
+
+    Returns:
+        A Dataset with the MMD `statistic`, its `pvalue`, and the `null` distribution.
+    """
+    given = {"by": by, "unit": unit, "permutations": permutations, "seed": seed}
+    own, reading, compute = checked_together(
+        options | given, GroupTestOptions, ReadOptions, ComputeOptions
+    )
+    with Engine(compute, client) as engine:
+        test = GroupTest(open_sides(dataset, None, reading)[0], own)
+        return test.computation().run(engine, out, overwrite)[0]

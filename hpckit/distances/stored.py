@@ -8,14 +8,15 @@ import numpy as np
 from hpckit.distances.groups import grouped_mmd
 from hpckit.distances.matrix import SMALLER, Matrix, as_pair
 from hpckit.distances.scaling import Survey
-from hpckit.distances.tiles import ExtendingPlan, TilePlan, compute_tiles, missing_tasks, on_disk
+from hpckit.distances.tiles import ExtendingPlan, TilePlan, compute_tiles, missing_tasks
 from hpckit.distances.tiling import Tiling
 from hpckit.engine.engine import Engine
 from hpckit.errors import HpckitError
 from hpckit.store import capacity, folders
 from hpckit.store.arrays import StoredArray
-from hpckit.store.matrix_store import DISTANCE, MatrixStore, require_same_request
+from hpckit.store.matrix_store import DISTANCE, MatrixStore
 from hpckit.store.trajectories import Trajectories
+from hpckit.store.trajectory_store import on_disk
 
 _GROUP_TILE_EDGE = 1024
 
@@ -41,10 +42,7 @@ def into_store(
             capacity.require_disk(matrix.size * computed // len(tasks), path, matrix.name, SMALLER)
             computed, reused = _fill(matrix, engine, store, tiling, tasks)
             if not store.distance.present().all():
-                raise HpckitError(
-                    f"The workers' tiles did not arrive at {path}. Choose an output on a file "
-                    "system that they share with this machine."
-                )
+                raise folders.unshared(path)
         store.mark(complete=True)
     return {"computed": computed, "reused": reused}
 
@@ -90,11 +88,11 @@ def _resume(matrix: Matrix, engine: Engine, path: Path, extend: bool) -> MatrixS
     if extend:
         request["fitted_on"] = before.get("fitted_on")
     if not extend or (shape := StoredArray(path / DISTANCE).zarr.shape) == matrix.shape:
-        require_same_request(path, before, request)
+        folders.require_same_request(path, before, request)
         return MatrixStore.reopen(path, matrix.labels)
 
     digests = {key: before[key] for key in ("row_digest", "col_digest")}
-    require_same_request(path, before, request | digests)
+    folders.require_same_request(path, before, request | digests)
     earlier = [side.take(slice(size)) for side, size in zip(matrix.sides, shape, strict=False)]
     if not digests.items() <= _request(matrix, earlier)[0].items():
         raise HpckitError(

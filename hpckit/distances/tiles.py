@@ -2,17 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
 from hpckit.distances.tiling import Measure, Tiling
 from hpckit.engine.engine import Engine
-from hpckit.store import folders
-from hpckit.store.arrays import StoredArray
 from hpckit.store.matrix_store import Block, StoredTiles
 from hpckit.store.trajectories import Trajectories
-from hpckit.store.trajectory_store import open_store, steps_of, write_store
 
 _LIGHT_BYTES = 8 << 30
 _COPYING_SHARE = 0.01
@@ -108,13 +104,3 @@ def compute_tiles(
         engine.run(_Writing(plan, into), indices, label, costs=plan.costs())
     else:
         engine.run(plan, indices, label, costs=plan.costs(), receive=lambda _, tiles: into(tiles))
-
-
-def on_disk(side: Trajectories, path: Path) -> Trajectories:
-    """Park trajectories that are in memory at `path`, so that each worker reads only its rows."""
-    if isinstance(side.signal, StoredArray):
-        return side
-    path.parent.mkdir(exist_ok=True)
-    with folders.staged(path) as draft:
-        write_store(draft, side, steps_of(side))
-    return open_store(path).replace(time=None, attrs={})

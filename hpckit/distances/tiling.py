@@ -55,8 +55,8 @@ class Tiling:
 
         # The shorter side goes first: what it cannot use is left to the longer one.
         short = int(shape[1] < shape[0])
-        edge = _edge(measure.footprints(sides[short]), math.sqrt(pairs))
-        other = _edge(measure.footprints(sides[1 - short]), pairs / edge) if y else edge
+        edge = block_edge(measure.footprints(sides[short]), math.sqrt(pairs))
+        other = block_edge(measure.footprints(sides[1 - short]), pairs / edge) if y else edge
         return cls(shape, (other, edge) if short else (edge, other), y is None)
 
     @property
@@ -97,7 +97,7 @@ def block_sums(values: np.ndarray, edge: int) -> np.ndarray:
     return np.add.reduceat(values, np.arange(0, len(values), edge))
 
 
-def _edge(footprints: np.ndarray, wanted: float) -> int:
+def block_edge(footprints: np.ndarray, wanted: float) -> int:
     """An edge near `wanted` that cuts a side evenly, fills the lanes and fits in memory."""
     count = len(footprints)
     blocks = max(1, math.ceil(count / wanted - 0.1), math.ceil(footprints.sum() / _MAX_SIDE_BYTES))

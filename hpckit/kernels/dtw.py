@@ -59,7 +59,7 @@ def accumulated_costs(
 
     longest = int(max(x_lengths.max(), y_lengths.max()))
     radius = longest if window is None else min(window, longest)
-    rows = _block_rows(x_lengths, y_lengths, radius)
+    rows = block_rows(x_lengths, y_lengths, radius)
     y_order = np.argsort(y_lengths, kind="stable")
     x_order = np.arange(len(x_lengths)) if y else y_order
     blocks, block_offsets = pack_blocks(*x, rows)
@@ -75,7 +75,7 @@ def accumulated_costs(
         y_lengths[y_order],
         radius,
         y is None,
-        max(16, _STRIP_BYTES // ((channels + 1) * VECTOR_BYTES)),
+        widest_strip(channels),
         empty_vectors(int(y_lengths.max()) * channels, dtype),
         empty_vectors(1, dtype),
         empty_vectors(longest, dtype),
@@ -88,12 +88,17 @@ def accumulated_costs(
     return costs
 
 
+def widest_strip(channels: int) -> int:
+    """How many columns of a group fit the CPU's cache."""
+    return max(16, _STRIP_BYTES // ((channels + 1) * VECTOR_BYTES))
+
+
 def _work(query_lengths: np.ndarray, lane_lengths: np.ndarray, lanes: int) -> float:
     """Count the vector steps of a sweep, idle lanes and padding rows included."""
     return float((query_lengths + 2).sum()) * float(np.sort(lane_lengths)[::-lanes].sum())
 
 
-def _block_rows(x_lengths: np.ndarray, y_lengths: np.ndarray, radius: int) -> int:
+def block_rows(x_lengths: np.ndarray, y_lengths: np.ndarray, radius: int) -> int:
     """Taller blocks run faster, but pad more rows and overhang a band by more columns."""
     gap = abs(x_lengths.mean() - y_lengths.mean()) + x_lengths.std()
     return 8 if min(x_lengths.mean(), (2 * radius + gap) / 2) >= 40 else 4
@@ -125,7 +130,7 @@ def _sweep_kernel(
         x, y = scalars(x_blocks), vectors(group)
         row, column, penalty = vectors(last_row), vectors(last_column), vectors(penalties)
         zero, infinity = filled(group, 0), filled(group, np.inf)
-        cost, left = registers(zero, rows), registers(zero, rows)
+        form = rows, univariate, squared, banded, registers(zero, rows), registers(zero, rows), zero
 
         for first in range(0, len(y_lengths), lanes):
             count = min(lanes, len(y_lengths) - first)
@@ -141,7 +146,7 @@ def _sweep_kernel(
                 centre = below + rows
                 if banded:
                     gaps = vectors(group_lengths)[0] - n
-                    _mark_band(penalty, centre, above + rows, gaps, window, zero, infinity)
+                    mark_band(penalty, centre, above + rows, gaps, window, zero, infinity)
 
                 for j in range(m):
                     row[j] = infinity
@@ -160,35 +165,59 @@ def _sweep_kernel(
                             start, stop = max(start, i - below), min(stop, i + rows + above)
                             if start >= stop:
                                 continue
-                        if start > strip:
-                            corner = row[start - 1]
-                        for r in range(rows):
-                            left[r] = infinity if start > strip else column[top + r + 1]
-
-                        for j in range(start, stop):
-                            for r in range(rows):
-                                cost[r] = penalty[centre + j - i - r] if banded else zero
-                            if not univariate:
-                                add_squared_distances(cost, x, block, y, j, channels, rows)
-                            cell = row[j]
-                            diagonal, corner = corner, cell
-                            for r in range(rows):
-                                best = minimum(minimum(diagonal, left[r]), cell)
-                                if univariate:
-                                    best = best + cost[r] if banded else best
-                                    cell = _add_step(best, y[j] - x[block * rows + r], squared)
-                                else:
-                                    cell = best + (cost[r] if squared else square_root(cost[r]))
-                                diagonal, left[r] = left[r], cell
-                            row[j] = cell
-
-                        for r in range(rows):
-                            column[top + r + 1] = left[r]
+                        edges = row, column, corner, penalty, centre - i
+                        sweep_block(x, block, y, channels, top, strip, start, stop, edges, form)
 
                 for k in range(used):
                     out[query, first + k] = last_row[y_lengths[first + k] - 1, k]
 
     return sweep
+
+
+@inlined
+def sweep_block(
+    x: Any,
+    block: int,
+    y: Any,
+    channels: int,
+    top: int,
+    strip: int,
+    start: int,
+    stop: int,
+    edges: Any,
+    form: Any,
+) -> None:
+    """Fill one block of rows from column `start` to `stop`, and move the table's edges past it.
+
+    `row` and `column` hold the costs above the block and left of its strip, and `corner` the cost
+    where they meet. `penalty[shift + j]` is the band's mark for the block's first row.
+    """
+    row, column, corner, penalty, shift = edges
+    rows, univariate, squared, banded, cost, left, zero = form
+    if start > strip:
+        corner = row[start - 1]
+    for r in range(rows):
+        left[r] = zero + np.inf if start > strip else column[top + r + 1]
+
+    for j in range(start, stop):
+        for r in range(rows):
+            cost[r] = penalty[shift + j - r] if banded else zero
+        if not univariate:
+            add_squared_distances(cost, x, block, y, j, channels, rows)
+        cell = row[j]
+        diagonal, corner = corner, cell
+        for r in range(rows):
+            best = minimum(minimum(diagonal, left[r]), cell)
+            if univariate:
+                best = best + cost[r] if banded else best
+                cell = _add_step(best, y[j] - x[block * rows + r], squared)
+            else:
+                cell = best + (cost[r] if squared else square_root(cost[r]))
+            diagonal, left[r] = left[r], cell
+        row[j] = cell
+
+    for r in range(rows):
+        column[top + r + 1] = left[r]
 
 
 @inlined
@@ -220,7 +249,7 @@ def _pack_group(
 
 
 @inlined
-def _mark_band(
+def mark_band(
     penalty: Any, centre: int, reach: int, gaps: Any, window: int, zero: Any, infinity: Any
 ) -> None:
     """Apply `band` to each lane: `penalty[centre + j - i]` is zero inside it, else infinite."""

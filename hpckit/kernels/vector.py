@@ -167,6 +167,23 @@ def minimum(a: Any, b: Any) -> Any:
     return if_less(a, b, a, b)
 
 
+@inlined
+def maximum(a: Any, b: Any) -> Any:
+    """The greater in each lane, and `b` where `a` is NaN."""
+    return if_less(b, a, a, b)
+
+
+@intrinsic
+def any_less(_: Any, a: Any, b: Any) -> Any:
+    """Whether `a < b` in any lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        mask = builder.bitcast(builder.fcmp_ordered("<", *args), ir.IntType(a.lanes))
+        return builder.icmp_unsigned("!=", mask, mask.type(0))
+
+    return types.boolean(a, b), emit
+
+
 @intrinsic
 def lane(_: Any, vector: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

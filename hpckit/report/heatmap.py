@@ -7,9 +7,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from hpckit.report.parts import short
+
 _MAX_CELLS = 1000
 _MAX_LABELS = 24
-_MAX_LABEL_LENGTH = 28
 
 
 def draw_matrix(axes: Axes, matrix: xr.DataArray) -> None:
@@ -22,7 +23,7 @@ def draw_matrix(axes: Axes, matrix: xr.DataArray) -> None:
     axes.figure.colorbar(image, ax=axes, label=f"{matrix.attrs['metric'].upper()} distance")
     for axis, name, turn in (axes.yaxis, "row", 0), (axes.xaxis, "col", 90):
         ticks = np.arange(0, shown.sizes[name], -(-shown.sizes[name] // _MAX_LABELS))
-        labels = [str(label)[-_MAX_LABEL_LENGTH:] for label in shown[name].values[ticks]]
+        labels = [short(label) for label in shown[name].values[ticks]]
         axis.set_ticks(ticks, labels, rotation=turn, fontsize="small", parse_math=False)
 
 

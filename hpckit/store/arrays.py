@@ -1,5 +1,6 @@
 """Checksummed zarr arrays, written so that plain xarray reads them."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -68,15 +69,20 @@ def appending(array: zarr.Array) -> Iterator[Callable[[np.ndarray], None]]:
 
 
 def write_labels(
-    path: Path, dimension: str, values: np.ndarray, attrs: Mapping[str, Any] | None = None
+    path: Path, dimensions: Any, values: np.ndarray, attrs: Mapping[str, Any] | None = None
 ) -> None:
-    """Write one value for each trajectory, channel, row or column."""
+    """Write an array that is read whole. `dimensions` is one name or several."""
     attrs = {name: np.asarray(value).tolist() for name, value in (attrs or {}).items()}
     if (kind := values.dtype.kind) in _TIME_UNITS:
         attrs.update(units=_TIME_UNITS[kind], dtype=np.dtype(f"{kind}8[ns]").name)
         values = values.astype(attrs["dtype"]).view(np.int64)
-    chunks, dtype = [min(len(values), _LABELS_PER_CHUNK)], str if kind == "O" else values.dtype
-    create_array(path, [dimension], values.shape, chunks, dtype, attrs)[:] = values
+    chunks = [max(1, size) for size in values.shape]
+    chunks[:1] = [
+        min(rows, max(1, _LABELS_PER_CHUNK // math.prod(chunks[1:]))) for rows in chunks[:1]
+    ]
+    names = [dimensions] if isinstance(dimensions, str) else dimensions
+    dtype = str if kind in "OU" else values.dtype
+    create_array(path, names, values.shape, chunks, dtype, attrs)[...] = values
 
 
 def read_labels(path: Path) -> tuple[np.ndarray, dict[str, Any]]:
@@ -102,18 +108,27 @@ class StoredArray:
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
         # zarr would read a missing chunk as zeros or NaN.
+        if self._ours and not all(file.exists() for file in self._files(rows)):
+            raise self.damaged("a chunk is missing")
+        try:
+            return np.asarray(self.zarr.oindex[rows] if self.zarr.ndim else self.zarr[()])
+        except ValueError as error:
+            raise self.damaged("a checksum does not match") from error
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        return self.zarr.metadata.dimension_names or ()  # type: ignore[union-attr, return-value]
+
+    def _files(self, rows: slice | np.ndarray) -> list[Path]:
+        if not self.zarr.ndim or not self.zarr.size:
+            return [] if self.zarr.ndim else [self.path / "c"]
         size, rest = self.zarr.chunks[0], ["0"] * (self.zarr.ndim - 1)
         if isinstance(rows, slice):
             start, stop, _ = rows.indices(self.zarr.shape[0])
             chunks = np.arange(start // size, -(-stop // size))
         else:
             chunks = np.flatnonzero(np.bincount(rows // size))
-        if self._ours and not all(self.path.joinpath("c", str(k), *rest).exists() for k in chunks):
-            raise self.damaged("a chunk is missing")
-        try:
-            return np.asarray(self.zarr.oindex[rows])
-        except ValueError as error:
-            raise self.damaged("a checksum does not match") from error
+        return [self.path.joinpath("c", str(k), *rest) for k in chunks]
 
     def damaged(self, sign: str) -> HpckitError:
         return HpckitError(

@@ -32,9 +32,35 @@ def as_text(label: object) -> str:
     return f"'{label}" if _FORMULA.match(str(label)) else str(label)
 
 
-def write_csv(path: Path, rows: Iterable[Sequence]) -> None:
+def write_csv(path: Path, rows: Iterable[Sequence]) -> int:
+    """Return the number of rows."""
+    count = 0
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
+        writer = csv.writer(file)
+        for row in rows:
+            writer.writerow(row)
+            count += 1
+    return count
+
+
+def result_rows(result: "xr.Dataset") -> Iterator[Sequence]:
+    """A row for each place on the result's main dimensions. A further one spreads into columns."""
+    main, columns = result.attrs["table"], {}
+    for name in dict.fromkeys([*main, *result.data_vars]):
+        array = result[name]
+        further = [dimension for dimension in array.dims if dimension not in main]
+        if not further:
+            columns[name] = array
+        elif len(further) == 1 and array.ndim > 1 and set(main) <= set(array.dims):
+            columns |= {
+                f"{name}_{key}": array.sel({further[0]: key}) for key in array[further[0]].values
+            }
+    shape = {dimension: result.sizes[dimension] for dimension in main}
+    yield list(map(as_text, columns))
+    cells = (array.variable.set_dims(shape).values.ravel() for array in columns.values())
+    yield from zip(
+        *(map(as_text, own) if own.dtype.kind in "OU" else own for own in cells), strict=True
+    )
 
 
 def matrix_rows(matrix: "xr.DataArray") -> Iterator[list]:

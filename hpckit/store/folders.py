@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,10 +13,24 @@ from typing import Any
 from hpckit.errors import HpckitError
 from hpckit.version import VERSION
 
-TRAJECTORIES, MATRIX = "trajectories", "matrix"
-FORMAT_VERSIONS = {TRAJECTORIES: 1, MATRIX: 1}
+TRAJECTORIES, MATRIX, NEIGHBORS, COMPARISON = "trajectories", "matrix", "neighbors", "comparison"
+CLASSIFIER, STAGES = "classifier", "stages"
+DESCRIPTIONS = {
+    TRAJECTORIES: "a trajectory store",
+    MATRIX: "a distance matrix",
+    NEIGHBORS: "a table of neighbors",
+    COMPARISON: "a group test",
+    CLASSIFIER: "a saved classifier",
+    STAGES: "a classification",
+}
+FORMAT_VERSIONS = dict.fromkeys(DESCRIPTIONS, 1)
+SCRATCH = ".scratch"
+"""A result's folder for what its run needs only until it is complete."""
 _FILE_SUFFIXES = ".csv", ".tsv", ".parquet", ".npy", ".npz", ".xlsx", ".png", ".pdf", ".svg"
-_DESCRIPTIONS = {TRAJECTORIES: "a trajectory store", MATRIX: "a distance matrix"}
+
+
+class OtherRequestError(HpckitError):
+    """The output holds a result of other data or other options."""
 
 
 def format_marks(kind: str) -> dict[str, Any]:
@@ -38,11 +53,19 @@ def kind_of(path: Path) -> str | None:
     return _stored_attrs(path).get("hpckit_format")
 
 
+def stores_at(path: Path) -> list[Path]:
+    """The store at `path`, or else those in that folder."""
+    visible = (child for child in path.glob("*") if not child.name.startswith("."))
+    if found := [path] if kind_of(path) else sorted(filter(kind_of, visible)):
+        return found
+    raise HpckitError(f"{path} is {description(path)}, and holds no store or result.")
+
+
 def read_attrs(path: Path, kind: str) -> dict[str, Any]:
     """The attributes of a store that must be of this kind, in a format that we know."""
     attrs = _stored_attrs(path)
     if attrs.get("hpckit_format") != kind:
-        raise HpckitError(f"{path} is {_description(path)}, not {_DESCRIPTIONS[kind]}.")
+        raise HpckitError(f"{path} is {description(path)}, not {DESCRIPTIONS[kind]}.")
     if attrs["hpckit_format_version"] > FORMAT_VERSIONS[kind]:
         raise HpckitError(
             f"{path} has format version {attrs['hpckit_format_version']}, and this hpckit reads up "
@@ -62,17 +85,21 @@ def write_attrs(path: Path, attrs: Mapping[str, Any]) -> None:
         "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": arrays},
     }
     with replaced(path / "zarr.json") as draft:
-        draft.write_text(json.dumps(group, indent=2, default=_plain), encoding="utf-8")
+        draft.write_text(as_json(group), encoding="utf-8")
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, indent=2, default=_plain)
 
 
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def _description(path: Path) -> str:
+def description(path: Path) -> str:
     if not path.exists():
         return "missing"
-    return _DESCRIPTIONS.get(kind_of(path) or "", "a folder" if path.is_dir() else "a file")
+    return DESCRIPTIONS.get(kind_of(path) or "", "a folder" if path.is_dir() else "a file")
 
 
 def is_vacant(path: Path) -> bool:
@@ -84,16 +111,45 @@ def require_replaceable(path: Path, kind: str, overwrite: bool) -> None:
         if path.suffix.lower() in _FILE_SUFFIXES:
             raise HpckitError(
                 f"{path} would be a zarr folder, not a {path.suffix} file. End its name in .zarr. "
-                "`hpckit export` saves a matrix as a table or a picture."
+                "`hpckit export` saves a result as a table."
             )
         return
     if kind_of(path) != kind:
         raise HpckitError(
-            f"{path} is {_description(path)}, not {_DESCRIPTIONS[kind]}, so hpckit will not "
+            f"{path} is {description(path)}, not {DESCRIPTIONS[kind]}, so hpckit will not "
             "replace it. Choose another output."
         )
     if not overwrite:
         raise HpckitError(f"{path} exists. Choose another output, or use --overwrite.")
+
+
+def require_same_request(path: Path, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    for key in {**before, **now}:
+        if before.get(key) != now.get(key):
+            change = f"{key} {before.get(key)}, not {now.get(key)}"
+            if key in ("row_digest", "col_digest"):
+                change = "other data. If trajectories were appended since, use --extend"
+            elif key.endswith("_digest"):
+                change = f"other {key.removesuffix('_digest')}"
+            elif key == "fitted_on":
+                change = "the scaling or bandwidth of a smaller set. To go on so, use --extend"
+            raise OtherRequestError(
+                f"{path} was computed with {change}. To replace it, use --overwrite "
+                "(overwrite=True), or else choose another output."
+            )
+
+
+def require_same_store(path: Path, kind: str, store_id: str) -> None:
+    """A worker can outlive its run, and the store may have been replaced since."""
+    if read_attrs(path, kind)["store_id"] != store_id:
+        raise HpckitError(f"{path} was replaced while this run was writing it.")
+
+
+def unshared(path: Path) -> HpckitError:
+    return HpckitError(
+        f"The workers' results did not arrive at {path}. Choose an output on a file system that "
+        "they share with this machine."
+    )
 
 
 def _beside(path: Path, suffix: str) -> Path:
@@ -104,7 +160,7 @@ def _beside(path: Path, suffix: str) -> Path:
 @contextmanager
 def replaced(path: Path) -> Iterator[Path]:
     """Yield a draft to write, which becomes the file `path` only if the block succeeds."""
-    draft = _beside(path, f"{os.getpid()}.partial")
+    draft = _beside(path, f"{secrets.token_hex(4)}.partial")
     try:
         yield draft
         with draft.open("rb") as file:
@@ -117,7 +173,8 @@ def replaced(path: Path) -> Iterator[Path]:
 @contextmanager
 def locked(path: Path, wait: bool = False, name: Path | None = None) -> Iterator[None]:
     """Be the only writer of `path`. The system releases the lock if the process dies."""
-    if store := next(filter(kind_of, path.resolve().parents), None):
+    store = next(filter(kind_of, path.resolve().parents), None)
+    if store and path.parent != store / SCRATCH:
         raise HpckitError(f"{name or path} is inside the store {store}. Choose another output.")
     lock = _beside(path, "lock")
     lock.parent.mkdir(parents=True, exist_ok=True)

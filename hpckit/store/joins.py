@@ -19,9 +19,15 @@ _NUMBERED = re.compile(r"([a-z]+[ _-]?)[0-9]+")
 
 
 def match_rows(
-    trajectories: Trajectories, others: Mapping[str, np.ndarray], source: object
+    trajectories: Trajectories,
+    others: Mapping[str, np.ndarray],
+    source: object,
+    partial: bool = False,
 ) -> tuple[np.ndarray, list[str]]:
-    """Return each trajectory's position in `others`, and the names of the keys that matched."""
+    """Return each trajectory's position in `others`, and the names of the keys that matched.
+
+    A `partial` list gives -1 for the trajectories that it lacks, but must have no stray entry.
+    """
     own = trajectories.variables
     shared = {name: found for name in own if (found := names.find(name, others))}
     id_columns = [name for name in trajectories.attrs.get("id_columns", ()) if name in own]
@@ -51,11 +57,14 @@ def match_rows(
         if position_of.setdefault(key, position) != position:
             raise HpckitError(f"{source} has more than one entry for {_spelled(keys, key)}.")
     for name, key in zip(trajectories.ids, wanted, strict=True):
-        if key not in position_of:
+        if key not in position_of and not partial:
             raise HpckitError(
                 f"{source} has no entry for {_spelled(keys, key)} (trajectory {name!r})."
             )
-    return np.array([position_of[key] for key in wanted]), list(keys)
+    if partial and (strays := position_of.keys() - set(wanted)):
+        stray = _spelled(keys, min(strays, key=position_of.__getitem__))
+        raise HpckitError(f"{source} has an entry for {stray}, and the data has no such trial.")
+    return np.array([position_of.get(key, -1) for key in wanted]), list(keys)
 
 
 def _spelled(keys: Mapping[str, object], values: Sequence[str]) -> str:
@@ -85,7 +94,10 @@ def _comparable(first: np.ndarray, second: np.ndarray) -> tuple[list[str], list[
     return own, [spelling.get(loose(text), text) for text in other]
 
 
-def with_side_table(trajectories: Trajectories, path: Path, options: ReadOptions) -> Trajectories:
+def with_side_table(
+    trajectories: Trajectories, path: Path, options: ReadOptions, partial: bool = False
+) -> Trajectories:
+    """With `partial`, the table lists only some trajectories, and the others get gaps."""
     chunks = list(tables.chunks_of([SourceFile(path)], options, lambda _: True))
     cells = {
         # A side table's "time" is how long a trial took. The store's is the time of a step.
@@ -99,9 +111,10 @@ def with_side_table(trajectories: Trajectories, path: Path, options: ReadOptions
     as_text = {
         name: np.array(texts, object)[codes[filled]] for name, (codes, texts) in spelled.items()
     }
-    matched, keys = match_rows(trajectories, as_text, path)
+    matched, keys = match_rows(trajectories, as_text, path, partial)
     # Rows that match nothing, such as totals, have no say in a column's type.
-    rows = filled[matched]
+    owners = np.flatnonzero(matched >= 0)
+    rows = filled[matched[owners]]
 
     variables = dict(trajectories.variables)
     for name in (name for name in cells if name not in keys):
@@ -115,11 +128,22 @@ def with_side_table(trajectories: Trajectories, path: Path, options: ReadOptions
         if column.is_empty:
             continue
         values = column.per_trajectory(len(rows))
-        known = variables.setdefault(names.find(name, variables) or name, values)
-        for owner, a, b in zip(trajectories.ids, *_comparable(known, values), strict=True):
+        known = variables.setdefault(names.find(name, variables) or name, _spread(values, matched))
+        pairs = _comparable(known[owners], values)
+        for owner, a, b in zip(trajectories.ids[owners], *pairs, strict=True):
             if a != b:
                 raise HpckitError(
                     f"{path} gives {name} {b!r} for trajectory {owner!r}, and the data gives "
                     f"{a!r}. Correct one, or rename the column."
                 )
     return trajectories.replace(variables=variables).checked()
+
+
+def _spread(values: np.ndarray, matched: np.ndarray) -> np.ndarray:
+    """The matched trajectories' values, with gaps for the others."""
+    if len(values) == len(matched):
+        return values
+    numeric = values.dtype.kind in "iuf"
+    spread = np.full(len(matched), np.nan) if numeric else np.full(len(matched), "", object)
+    spread[matched >= 0] = values if numeric else _texts(values)
+    return spread

@@ -19,18 +19,13 @@ if TYPE_CHECKING:
     import xarray as xr
 
 DISTANCE = "distance"
-_SCRATCH = ".scratch"
 _LAZY_BYTES = 256 << 20
 
-_EARLIER = f"{_SCRATCH}/earlier"
+_EARLIER = f"{folders.SCRATCH}/earlier"
 """Where a matrix that is being extended keeps the one that it grew from."""
 
 Block = tuple[int, int]
 """A tile's position in the grid of tiles."""
-
-
-class OtherRequestError(HpckitError):
-    """The output holds a matrix of other data or other options."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,9 +49,7 @@ class StoredTiles:
         return height, width
 
     def write(self, tiles: Mapping[Block, np.ndarray]) -> None:
-        # A worker can outlive its run, and the store may have been replaced since.
-        if folders.read_attrs(self.root, folders.MATRIX)["store_id"] != self.store_id:
-            raise HpckitError(f"{self.root} was replaced while this run was writing it.")
+        folders.require_same_store(self.root, folders.MATRIX, self.store_id)
         array = self._array("r+")
         for block, values in tiles.items():
             array.blocks[block] = values
@@ -151,8 +144,7 @@ class MatrixStore:
 
     @property
     def scratch(self) -> Path:
-        """A folder for what a run needs only until it is complete."""
-        return self.path / _SCRATCH
+        return self.path / folders.SCRATCH
 
     @property
     def earlier(self) -> StoredTiles | None:
@@ -163,7 +155,7 @@ class MatrixStore:
         if not (self.scratch / name / "zarr.json").exists():
             shape = np.multiply(grid, tile_shape).tolist()
             create_array(self.scratch / name, ["row", "col"], shape, tile_shape, "f8")
-        return StoredTiles(self.path, f"{_SCRATCH}/{name}", self.attrs["store_id"])
+        return StoredTiles(self.path, f"{folders.SCRATCH}/{name}", self.attrs["store_id"])
 
     def mark(self, complete: bool) -> None:
         if self.attrs["complete"] != complete:
@@ -171,20 +163,6 @@ class MatrixStore:
             folders.write_attrs(self.path, self.attrs)
         if complete:
             shutil.rmtree(self.scratch, ignore_errors=True)
-
-
-def require_same_request(path: Path, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    for key in {**before, **now}:
-        if before.get(key) != now.get(key):
-            change = f"{key} {before.get(key)}, not {now.get(key)}"
-            if key.endswith("digest"):
-                change = "other data. If trajectories were appended since, use --extend"
-            elif key == "fitted_on":
-                change = "the scaling or bandwidth of a smaller set. To go on so, use --extend"
-            raise OtherRequestError(
-                f"{path} was computed with {change}. To replace it, use --overwrite "
-                "(overwrite=True), or else choose another output."
-            )
 
 
 def _link_or_copy(source: str, target: str) -> None:

@@ -8,6 +8,9 @@ from collections.abc import Iterable, Sequence
 from hpckit.errors import HpckitError, suggestion
 
 _DIGITS = re.compile(r"([0-9]+)")
+ID_SUFFIX = r"(_?(id|index|idx|no|nr|num|number))?"
+PERSON_WORDS = "participant|subject|subj|pid"
+TRIAL_WORDS = "trial|episode|demo|run|rep|repetition"
 
 
 class UnknownNameError(HpckitError):
@@ -21,6 +24,25 @@ def cleaned(text: object) -> str:
 
 def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", folded(name)).strip("_")
+
+
+def _usual(variables: Iterable[str], words: str) -> str | None:
+    """The variable with the earliest of these usual names, such as `subject` or `Subject ID`."""
+    spelled = {plain(name): name for name in variables}
+    patterns = (re.compile(word + ID_SUFFIX) for word in words.split("|"))
+    return next((spelled[n] for usual in patterns for n in spelled if usual.fullmatch(n)), None)
+
+
+def person_variable(variables: Iterable[str]) -> str | None:
+    return _usual(variables, PERSON_WORDS)
+
+
+def trial_variable(variables: Iterable[str]) -> str | None:
+    return _usual(variables, TRIAL_WORDS)
 
 
 def natural_key(text: str) -> tuple:

@@ -13,6 +13,7 @@ import xxhash
 from hpckit.errors import HpckitError
 
 BATCH_VALUES = 1 << 20
+SIMULATED = "simulated data"
 LENGTH, START, SIGNAL = "n_steps", "first_obs", "signal"
 _RESERVED = {"trajectory", "obs", "channel", "time", LENGTH, START, SIGNAL, "zarr.json", ".", ".."}
 
@@ -85,7 +86,7 @@ class Trajectories:
         """Where each trajectory starts in `values()`, and where the last one ends."""
         return np.concatenate([[0], self.lengths.cumsum()])
 
-    def take(self, which: slice | np.ndarray) -> Self:
+    def take(self, which: slice | np.ndarray | list[int]) -> Self:
         return self.replace(
             ids=self.ids[which],
             lengths=self.lengths[which],
@@ -105,6 +106,10 @@ class Trajectories:
     def with_notes(self, *notes: str) -> Self:
         """Add to the remarks on how the data was read."""
         return self.replace(attrs={**self.attrs, "notes": [*self.attrs.get("notes", ()), *notes]})
+
+    @property
+    def is_simulated(self) -> bool:
+        return SIMULATED in self.attrs.get("notes", ())
 
     def bare(self) -> Self:
         """Only what a distance depends on."""
@@ -157,6 +162,27 @@ class Trajectories:
         )
 
 
+def simulated_trials(
+    lengths: np.ndarray, channels: Sequence[str], variables: Mapping[str, np.ndarray]
+) -> Trajectories:
+    """The labels of a simulated study, from its `lengths` (participant, trial)."""
+    participants, trials = lengths.shape
+    people = np.array([f"P{person + 1}" for person in range(participants)], object).repeat(trials)
+    numbers = np.tile(np.arange(1, trials + 1), participants)
+    return Trajectories.end_to_end(
+        (f"{person}/{number}" for person, number in zip(people, numbers.tolist(), strict=True)),
+        lengths.ravel(),
+        channels,
+        None,
+        variables={"participant": people, "trial": numbers, **variables},
+        attrs={
+            "id_columns": ["participant", "trial"],
+            "seconds_per_time_unit": 1.0,
+            "notes": [SIMULATED],
+        },
+    )
+
+
 class Digest:
     """A digest of trajectories' content, the same however their steps are batched."""
 
@@ -173,3 +199,12 @@ class Digest:
 
     def __str__(self) -> str:
         return "xxh3-" + xxhash.xxh3_128_hexdigest(self._values.digest() + self._times.digest())
+
+
+def digest_of(trajectories: Trajectories) -> str:
+    """Read and check every step, and return a digest of the labels and values."""
+    digest = Digest(trajectories)
+    for batch in trajectories.batches():
+        digest.add(values := batch.values())
+        batch.require_finite(values)
+    return str(digest)

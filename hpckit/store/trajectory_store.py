@@ -92,6 +92,16 @@ def open_store(path: Path) -> Trajectories:
     )
 
 
+def on_disk(side: Trajectories, path: Path) -> Trajectories:
+    """Park trajectories that are in memory at `path`, so that each worker reads only its rows."""
+    if isinstance(side.signal, StoredArray):
+        return side
+    path.parent.mkdir(exist_ok=True)
+    with folders.staged(path) as draft:
+        write_store(draft, side, steps_of(side))
+    return open_store(path).replace(time=None, attrs={})
+
+
 def own_attrs(attrs: dict) -> dict:
     """Drop the attributes that describe one particular store, and would go stale in a copy."""
     stale = "digest", "variable_order", *folders.format_marks(folders.TRAJECTORIES)

@@ -7,17 +7,23 @@ from typing import Any
 from hpckit.distances.options import DistanceOptions, WarpOptions
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
-from hpckit.store import summary
-from hpckit.store.export import matrix_rows, new_file, write_csv
+from hpckit.errors import HpckitError
+from hpckit.report.summaries import describe_result
+from hpckit.store import folders, summary
+from hpckit.store.export import matrix_rows, new_file, result_rows, write_csv
 from hpckit.store.importing import import_store, save_store
 from hpckit.store.matrix_store import open_matrix
 from hpckit.store.options import ReadOptions
-from hpckit.workflow.reaching import simulated_reaches
+from hpckit.store.result_store import open_result
 from hpckit.workflow.record import Record
 from hpckit.workflow.steps import (
+    ClassifyStep,
+    CompareStep,
     DistancesStep,
     ExportStep,
     ImportStep,
+    NeighborsStep,
+    ReportStep,
     SimulateStep,
     Step,
     WarpStep,
@@ -39,14 +45,29 @@ def perform(step: Step, output: Path, engine: Engine, overwrite: bool) -> dict[s
     """Write the step's output, and return a summary of it."""
     match step:
         case SimulateStep():
-            reaches = simulated_reaches(step.participants, step.trials, step.seed)
-            save_store(lambda _: reaches, output, overwrite)
+            from hpckit.workflow.simulating import simulated
+
+            save_store(lambda _: simulated(step, engine), output, overwrite)
             return summary.describe([str(output)], ReadOptions())
         case ImportStep():
             import_store(step.source, output, step.part(ReadOptions), overwrite, step.append)
             return summary.describe([str(output)], ReadOptions())
         case DistancesStep():
             return _distances(step, output, engine, overwrite)
+        case NeighborsStep() | CompareStep() | ClassifyStep():
+            from hpckit.workflow.requests import request_of
+
+            start = time.monotonic()
+            result, tasks = request_of(step).computation().run(engine, output, overwrite)
+            seconds = round(time.monotonic() - start, 2)
+            return describe_result(output, step.gives, result) | {
+                "tasks": tasks,
+                "seconds": seconds,
+            }
+        case ReportStep():
+            from hpckit.report.page import write_report
+
+            return write_report(list(map(Path, step.source)), output, overwrite)
         case WarpStep():
             return _warp(step, output, overwrite)
         case ExportStep():
@@ -83,7 +104,14 @@ def _warp(step: WarpStep, output: Path, overwrite: bool) -> dict:
 
 
 def _export(step: ExportStep, output: Path, overwrite: bool) -> dict:
-    matrix = open_matrix(Path(step.source[0]))
+    source = Path(step.source[0])
+    if (kind := folders.kind_of(source)) in step.takes["source"] - {folders.MATRIX}:
+        if step.format != "csv":
+            raise HpckitError(f"{source} exports as .csv. For pictures, use `hpckit report`.")
+        with new_file(output, overwrite) as draft:
+            rows = write_csv(draft, result_rows(open_result(source, str(kind))))
+        return {"path": str(output), "rows": rows - 1}
+    matrix = open_matrix(source)
     with new_file(output, overwrite) as draft:
         if step.format == "csv":
             write_csv(draft, matrix_rows(matrix))

@@ -13,11 +13,10 @@ from hpckit.errors import HpckitError
 from hpckit.store import folders
 from hpckit.store.appending import AppendConflictError
 from hpckit.store.importing import files_of
-from hpckit.store.matrix_store import OtherRequestError
 from hpckit.workflow.actions import perform
 from hpckit.workflow.job import Job
 from hpckit.workflow.record import Record
-from hpckit.workflow.steps import DistancesStep, ImportStep, Step
+from hpckit.workflow.steps import ClassifyStep, ImportStep, ReportStep, Step
 
 _BEING_WRITTEN = "being written"
 
@@ -37,13 +36,13 @@ def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tup
             "made_from": made_from,
         }
 
-    # A matrix is never skipped here: it knows what it was computed from, down to each tile.
+    # A result that resumes is never skipped here: it knows what it was computed from.
     is_current = ours and not redo and known.get("made_from") == origin and output.exists()
-    if is_current and not isinstance(step, DistancesStep):
+    if is_current and not step.resumes:
         outcome, notes = "skipped", list[str]()
     else:
-        if redo and isinstance(step, DistancesStep):
-            folders.remove(output, folders.MATRIX)
+        if redo and step.resumes:
+            folders.remove(output, step.gives)
             record.data["redo"].remove(name)
         if ours:
             note_output(_BEING_WRITTEN)
@@ -56,7 +55,7 @@ def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tup
         note_output(_content_of(output), origin)
         tasks = summary.get("tasks", {"computed": 1, "reused": 0})
         outcome = "skipped" if not tasks["computed"] else "resumed" if tasks["reused"] else "done"
-        notes = summary["notes"] if isinstance(step, ImportStep) else []
+        notes = summary["notes"] if isinstance(step, ImportStep | ClassifyStep) else []
 
     record.data["outcomes"][name] = outcome
     record.save(
@@ -67,12 +66,10 @@ def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tup
 
 def _perform(step: Step, output: Path, engine: Engine, ours: bool, redo: bool) -> dict[str, Any]:
     """Build on what is there if the step can. Replace it only if it is ours and nothing is lost."""
-    if isinstance(step, DistancesStep) or (
-        isinstance(step, ImportStep) and step.append and not redo
-    ):
+    if step.resumes or (isinstance(step, ImportStep) and step.append and not redo):
         try:
             return perform(step, output, engine, overwrite=False)
-        except OtherRequestError:
+        except folders.OtherRequestError:
             pass
         except AppendConflictError as conflict:
             if conflict.only_stored:
@@ -109,9 +106,12 @@ def _origin_of(step: Step) -> str:
     def state_of(source: str) -> Any:
         if folders.kind_of(Path(source)):
             return _content_of(Path(source))
+        if isinstance(step, ReportStep):
+            return [_content_of(store) for store in folders.stores_at(Path(source))]
         files = {str(file): file.stat() for file in files_of(source)}
         return source, [(name, file.st_size, file.st_mtime_ns) for name, file in files.items()]
 
     inputs = {key: list(map(state_of, sources)) for key, sources in step.inputs().items()}
+    inputs |= {key: [_content_of(path)] for key, path in step.documents().items()}
     options = step.model_dump(mode="json", exclude=set(inputs), exclude_defaults=True)
     return xxhash.xxh3_128_hexdigest(json.dumps([options, inputs], sort_keys=True).encode())

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from hpckit.documents import read_document
 from hpckit.errors import HpckitError, suggestion
 from hpckit.parameters import Parameters
+from hpckit.store import folders
 from hpckit.workflow.steps import Step
 
 StepName = Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]
@@ -47,10 +48,9 @@ class Job(Parameters):
                     if other not in earlier:
                         hint = suggestion(other, earlier)
                         raise ValueError(f"{place}: there is no earlier step {other!r}. {hint}")
-                    if earlier[other].gives != step.takes or key == "variables":
-                        raise ValueError(
-                            f"{place} cannot take {earlier[other].gives} from ${other}."
-                        )
+                    if (kind := earlier[other].gives) not in step.takes[key]:
+                        given = folders.DESCRIPTIONS.get(kind, "a file")
+                        raise ValueError(f"{place} cannot take {given} from ${other}.")
             earlier[name] = step
         return self
 
@@ -79,8 +79,8 @@ class Job(Parameters):
                 key: [str(job.output_of(s[1:])) if s.startswith("$") else absolute(s) for s in own]
                 for key, own in step.inputs().items()
             }
-            is_random = step.run == "simulate" or getattr(step, "metric", None) == "mmd"
-            if is_random and "seed" not in step.model_fields_set:
+            changes |= {key: Path(absolute(path)) for key, path in step.documents().items()}
+            if step.is_random and "seed" not in step.model_fields_set:
                 changes["seed"] = self.seed
             steps[name] = step.model_copy(update=changes)
         return job.model_copy(update={"steps": steps})

@@ -16,6 +16,7 @@ from hpckit.distances.matrix import SMALLER, Matrix
 from hpckit.distances.options import DistanceOptions
 from hpckit.engine.cost import Cost
 from hpckit.engine.engine import Engine
+from hpckit.engine.options import ComputeOptions
 from hpckit.engine.progress import clock_text
 from hpckit.errors import HpckitError, size_text
 from hpckit.store import capacity, folders
@@ -27,11 +28,16 @@ from hpckit.store.options import ReadOptions
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import open_store
 from hpckit.workflow.job import Job
-from hpckit.workflow.reaching import simulated_reaches
+from hpckit.workflow.requests import request_of
+from hpckit.workflow.simulating import simulated
 from hpckit.workflow.steps import (
+    ClassifyStep,
+    CompareStep,
     DistancesStep,
     ExportStep,
     ImportStep,
+    NeighborsStep,
+    ReportStep,
     SimulateStep,
     Step,
     WarpStep,
@@ -42,6 +48,10 @@ _TARGET_SECONDS = 3600
 _MARGIN, _START_SECONDS = 1.5, 300
 # Small beside any matrix, so these are not timed.
 _STORE_BYTES_PER_SECOND, _CSV_VALUES_PER_SECOND, _SIMULATED_STEPS_PER_SECOND = 1e9, 1.5e6, 1e7
+_REPORT_SECONDS = 2.0
+_TABLE_KINDS = ExportStep.takes["source"] - {folders.MATRIX}
+_RESULT = (1000, 10)
+"""Stands for any result but a matrix, as the shape of a table."""
 
 
 @contextmanager
@@ -80,7 +90,8 @@ class _Planner:
                     self._plan(name, step, str(job.output_of(name)))
 
     def _plan(self, name: str, step: Step, output: str) -> None:
-        sizes = [self._size_of(source) for own in step.inputs().values() for source in own]
+        sources = () if isinstance(step, ReportStep) else step.inputs().values()
+        sizes = [self._size_of(source) for own in sources for source in own]
         self._pending[output] = None
         if self._timed or sum(sizes) <= _SCAN_BYTES:
             with suppress(_UnknownError):
@@ -111,7 +122,8 @@ class _Planner:
         start = time.perf_counter()
         match step:
             case SimulateStep():
-                made = _stand_in(simulated_reaches(step.participants, step.trials, step.seed)[0])
+                with Engine(ComputeOptions()) as engine:
+                    made = _stand_in(simulated(step, engine)[0])
                 return _store_cost(made, made.lengths.sum() / _SIMULATED_STEPS_PER_SECOND), made
             case ImportStep():
                 made = self._trajectories(step.source, step.part(ReadOptions))
@@ -126,6 +138,14 @@ class _Planner:
                 )
                 matrix = Matrix(open_sides(x, y, ReadOptions()), step.part(DistanceOptions))
                 return cost_of(matrix, self._slots, self._timed), matrix.shape
+            case NeighborsStep() | CompareStep() | ClassifyStep():
+                if isinstance(step, ClassifyStep) and self._input(step.model or [""]) is _RESULT:
+                    raise _UnknownError
+                request = request_of(step, self._trajectories)
+                return request.cost(self._slots, self._timed), _RESULT
+            case ReportStep():
+                seconds = _REPORT_SECONDS * len(step.source)
+                return Cost(serial_seconds=seconds, disk_bytes=2_000_000, files=12), None
             case WarpStep():
                 positions_of(
                     self._trajectories(step.source, step.part(ReadOptions)),
@@ -134,7 +154,9 @@ class _Planner:
                 return Cost(files=1), None
             case ExportStep():
                 shape = self._input(step.source)
-                if shape is step.source:
+                if shape is step.source and folders.kind_of(Path(shape[0])) in _TABLE_KINDS:
+                    shape = _RESULT
+                elif shape is step.source:
                     shape = open_matrix(Path(step.source[0])).shape
                 values = math.prod(shape) if step.format == "csv" else 0
                 seconds = values / _CSV_VALUES_PER_SECOND

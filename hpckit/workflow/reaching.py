@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hpckit.store.trajectories import Trajectories
+from hpckit.store.trajectories import Trajectories, simulated_trials
 from hpckit.store.trajectory_store import Steps
 
 _RATE = 100
@@ -31,18 +31,4 @@ def simulated_reaches(participants: int, trials: int, seed: int) -> tuple[Trajec
             values = np.column_stack([0.3 * along, sideways])
             yield values + random.normal(0, 3e-4, values.shape), step / _RATE
 
-    people = np.array([f"P{person + 1}" for person in range(participants)], object).repeat(trials)
-    numbers = np.tile(np.arange(1, trials + 1), participants)
-    labels = Trajectories.end_to_end(
-        (f"{person}/{number}" for person, number in zip(people, numbers.tolist(), strict=True)),
-        lengths.ravel(),
-        ["x", "y"],
-        None,
-        variables={"participant": people, "trial": numbers, "style": styles.repeat(trials)},
-        attrs={
-            "id_columns": ["participant", "trial"],
-            "seconds_per_time_unit": 1.0,
-            "notes": ["simulated data"],
-        },
-    )
-    return labels, steps()
+    return simulated_trials(lengths, ["x", "y"], {"style": styles.repeat(trials)}), steps()

@@ -28,8 +28,13 @@ def status(output: Path) -> dict[str, Any]:
     record, is_matrix = _record_of(output), folders.kind_of(output) == folders.MATRIX
     if record and not (is_matrix and not record.is_claimed() and folders.is_locked(output)):
         report = _recorded_status(record)
-    elif is_matrix:
-        report = {"state": RUNNING if folders.is_locked(output) else "stopped"}
+    elif (kind := folders.kind_of(output)) and kind != folders.TRAJECTORIES:
+        ended = (
+            COMPLETE
+            if not is_matrix and folders.read_attrs(output, kind)["complete"]
+            else "stopped"
+        )
+        report = {"state": RUNNING if folders.is_locked(output) else ended}
     else:
         raise HpckitError(f"No run has been started at {output}.")
     if is_matrix:

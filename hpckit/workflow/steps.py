@@ -1,33 +1,72 @@
 """One model for each kind of step. It is a verb's flags, a job's step and their JSON Schema."""
 
-from typing import Annotated, ClassVar, Literal
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag, model_validator
 
-from hpckit.distances.options import DistanceOptions, WarpOptions
+from hpckit.distances.options import DistanceOptions, GroupTestOptions, NeighborOptions, WarpOptions
 from hpckit.parameters import Names, Parameters
+from hpckit.quadrotor.options import Setup
+from hpckit.stages.options import ClassifierOptions, RuleTable, ValidationOptions
+from hpckit.store import folders
 from hpckit.store.options import ReadOptions
 
 Sources = Annotated[Names, Field(min_length=1)]
-INPUT_KEYS = "source", "against", "variables", "align"
-"""The keys that hold paths, or references to earlier steps."""
+OneSource = Annotated[Names, Field(min_length=1, max_length=1)]
+FILE = "file"
+_SETS, _TABLES = {folders.TRAJECTORIES}, set[str]()
+_RESULTS = set(folders.DESCRIPTIONS) - {folders.TRAJECTORIES, folders.CLASSIFIER}
+
+
+def _form(value: Any) -> str:
+    if isinstance(value, Mapping | Parameters):
+        return "inline"
+    return "named" if value in ("paper", "none") else "file"
+
+
+SetupFile = Annotated[
+    Annotated[Setup, Tag("inline")] | Annotated[Path, Tag("file")], Discriminator(_form)
+]
+Rules = Annotated[
+    Annotated[Literal["paper", "none"], Tag("named")]
+    | Annotated[RuleTable, Tag("inline")]
+    | Annotated[Path, Tag("file")],
+    Discriminator(_form),
+]
 
 
 class _Step(Parameters):
-    takes: ClassVar[str | None] = "trajectories"
-    gives: ClassVar[str] = "trajectories"
+    takes: ClassVar[dict[str, set[str]]] = {
+        **dict.fromkeys(["source", "against", "align", "exemplars"], _SETS),
+        **dict.fromkeys(["variables", "labels"], _TABLES),
+        "model": {folders.STAGES},
+    }
+    """The keys that hold paths, and what each takes from an earlier step."""
+    gives: ClassVar[str] = folders.TRAJECTORIES
+    resumes: ClassVar[bool] = False
+    """Whether its output knows what it was computed from, and can be taken up half done."""
 
     @property
     def suffix(self) -> str:
         return ".zarr"
 
+    @property
+    def is_random(self) -> bool:
+        return hasattr(self, "seed")
+
     def inputs(self) -> dict[str, list[str]]:
-        return {key: value for key in INPUT_KEYS if (value := getattr(self, key, None))}
+        return {key: value for key in self.takes if (value := getattr(self, key, None))}
+
+    def documents(self) -> dict[str, Path]:
+        """The options that are given as YAML files."""
+        return {key: value for key, value in self if isinstance(value, Path)}
 
 
 class SimulateOptions(Parameters):
-    task: Literal["reaching"]
-    """What to simulate: minimum-jerk reaches in three styles."""
+    task: Literal["quadrotor", "reaching"]
+    """What to simulate: people who learn to land a quadrotor, or reaches in three styles."""
 
     participants: int = Field(default=12, ge=1, le=1_000_000)
     """The number of simulated participants."""
@@ -38,11 +77,19 @@ class SimulateOptions(Parameters):
     seed: int = Field(default=0, ge=0)
     """The random seed."""
 
+    setup: SetupFile | None = None
+    """Quadrotor: changes to the plant, assistance, scoring, protocol or learners, or their file."""
+
+    @model_validator(mode="after")
+    def _fit_the_task(self) -> Self:
+        if self.setup and self.task != "quadrotor":
+            raise ValueError(f"The option 'setup' is for the quadrotor, not {self.task}.")
+        return self
+
 
 class SimulateStep(SimulateOptions, _Step):
     """Make a trajectory store of simulated data."""
 
-    takes = None
     run: Literal["simulate"]
 
 
@@ -57,13 +104,16 @@ class ImportStep(ReadOptions, _Step):
     """Add new trajectories to the end of the store, and keep those that are there."""
 
 
-class DistancesStep(DistanceOptions, ReadOptions, _Step):
-    """Compute a DTW or MMD matrix."""
-
-    gives = "a matrix"
-    run: Literal["distances"]
+class _Reading(ReadOptions, _Step):
     source: Sources
     """A store, an earlier step as $name, or any source that import takes."""
+
+
+class DistancesStep(DistanceOptions, _Reading):
+    """Compute a DTW or MMD matrix."""
+
+    gives, resumes = folders.MATRIX, True
+    run: Literal["distances"]
 
     against: Sources | None = None
     """A second set, for the columns."""
@@ -71,14 +121,81 @@ class DistancesStep(DistanceOptions, ReadOptions, _Step):
     extend: bool = False
     """When trajectories were appended, compute only the new rows and columns."""
 
+    @property
+    def is_random(self) -> bool:
+        return self.metric == "mmd"
 
-class WarpStep(WarpOptions, ReadOptions, _Step):
+
+class NeighborsStep(NeighborOptions, _Reading):
+    """Find each trajectory's nearest others under DTW."""
+
+    gives, resumes = folders.NEIGHBORS, True
+    run: Literal["neighbors"]
+
+    against: Sources | None = None
+    """The set to search. Default: the source itself."""
+
+
+class CompareStep(GroupTestOptions, _Reading):
+    """Test whether groups of trajectories differ."""
+
+    gives, resumes = folders.COMPARISON, True
+    run: Literal["compare"]
+
+
+class ExemplarOptions(ValidationOptions):
+    exemplars: Sources | None = None
+    """Trajectories with known stages. Default: those of the source that have one."""
+
+    label: str | None = None
+    """The variable that holds known stages. Default: stage or label."""
+
+    labels: OneSource | None = None
+    """A table that lists some trials, each with its stage."""
+
+    per_stage: int | None = Field(default=None, ge=1)
+    """Draw at most this many exemplars of each stage."""
+
+    seed: int = Field(default=0, ge=0)
+    """Seeds that draw."""
+
+    model: OneSource | None = None
+    """A saved classifier, or an earlier classification, to use in place of exemplars."""
+
+
+class ClassifyStep(ExemplarOptions, ClassifierOptions, _Reading):
+    """Give each trial the stage whose exemplars it is nearest to."""
+
+    gives, resumes = folders.STAGES, True
+    run: Literal["classify"]
+
+    rules: Rules = "paper"  # type: ignore[assignment]
+    """The stages that are feasible: the paper's rules on `landing`, none, a table or its file."""
+
+    @property
+    def is_random(self) -> bool:
+        return self.per_stage is not None
+
+    @model_validator(mode="after")
+    def _one_classifier(self) -> Self:
+        fitting = {
+            *ClassifierOptions.model_fields,
+            "exemplars",
+            "per_stage",
+            "channels",
+            "folds",
+            "unit",
+        }
+        if self.model and (given := sorted(fitting & self.model_fields_set)):
+            raise ValueError(f"The model is already fitted, so leave out {given[0]!r}.")
+        return self
+
+
+class WarpStep(WarpOptions, _Reading):
     """Write the DTW warping path of one pair as CSV."""
 
-    gives = "a file"
+    gives = FILE
     run: Literal["warp"]
-    source: Sources
-    """A store, an earlier step as $name, or any source that import takes."""
 
     first: str
     """The id of one trajectory. Its steps are the column i."""
@@ -92,11 +209,11 @@ class WarpStep(WarpOptions, ReadOptions, _Step):
 
 
 class ExportStep(_Step):
-    """Save a finished matrix as a table or a picture."""
+    """Save a finished result as a table, or a matrix as a picture."""
 
-    takes, gives = "a matrix", "a file"
+    takes, gives = {"source": _RESULTS}, FILE
     run: Literal["export"]
-    source: Annotated[Names, Field(min_length=1, max_length=1)]
+    source: OneSource
     """A result store, or an earlier step as $name."""
 
     format: Literal["csv", "png", "svg", "pdf"] = "csv"
@@ -106,6 +223,28 @@ class ExportStep(_Step):
         return f".{self.format}"
 
 
+class ReportStep(_Step):
+    """Write one HTML page on stores and results, and its figures as files."""
+
+    takes, gives = {"source": set(folders.DESCRIPTIONS)}, FILE
+    run: Literal["report"]
+    source: Sources
+    """Stores, results or a job's output folder, or earlier steps as $name."""
+
+    @property
+    def suffix(self) -> str:
+        return ".html"
+
+
 Step = Annotated[
-    SimulateStep | ImportStep | DistancesStep | WarpStep | ExportStep, Field(discriminator="run")
+    SimulateStep
+    | ImportStep
+    | DistancesStep
+    | NeighborsStep
+    | CompareStep
+    | ClassifyStep
+    | WarpStep
+    | ExportStep
+    | ReportStep,
+    Field(discriminator="run"),
 ]

@@ -103,15 +103,19 @@ def test_help_imports_nothing_heavy():
     code = """
 import sys
 from hpckit.cli import main
-main(["distances", "--help"])
+main(["classify", "--help"])
 print([name for name in ("numpy", "numba", "pandas", "zarr") if name in sys.modules])
 """
     assert python(code).endswith("[]")
 
 
-def test_the_demo_tells_its_styles_apart(here, cli):
+def test_the_demo_classifies_a_study_and_reports_on_it(here, cli, cli_error):
     summary = cli("demo")
-    assert Path(summary["picture"]).stat().st_size > 10_000
-    styles = hk.read(summary["store"])["style"].values
-    matrix = hk.dtw_matrix(summary["store"], out="hpckit-demo/dtw.zarr").values
-    assert (styles[np.argsort(matrix)[:, 1]] == styles).mean() > 0.95
+    assert summary["checks"]["held out, mmd"]["accuracy"] > 0.8
+    page = Path(summary["report"]).read_text()
+    assert page.count("<img") == 12
+    assert "simulated data" in page
+    assert set(cli("run", summary["job"])["steps"].values()) == {"skipped"}
+
+    Path(summary["job"]).write_text("# edited")
+    assert "not the demo's job" in cli_error("demo")

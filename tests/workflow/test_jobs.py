@@ -18,6 +18,7 @@ from hpckit.workflow.schemas import schemas
 from tests.processes import HPCKIT, wait_for
 
 ROOT = Path(__file__).parents[2]
+SMALL = {"reaching": {"participants": 3, "trials": 2}, "quadrotor": {"participants": 6}}
 JOB = """\
 seed: 3
 output: out
@@ -126,7 +127,7 @@ def test_a_growing_study(here, cli):
         ("output:", "outptu:", "Did you mean 'output'?"),
         ("    source: $trials\n", "", "steps.dtw: The option 'source' is required"),
         ("$dtw", "$dwt", "no earlier step 'dwt'. Did you mean 'dtw'?"),
-        ("$dtw", "$trials", "steps.table.source cannot take trajectories"),
+        ("$dtw", "$trials", "steps.table.source cannot take a trajectory store"),
         ("source: $trials\n", "source: $mmd\n", "'mmd' must come before"),
         ("source: $trials, m", "source: absent.csv, m", "absent.csv does not exist"),
         ("  mmd:", "  ../mmd:", "../mmd"),
@@ -156,7 +157,7 @@ def test_every_example_runs_at_a_small_size(here, path):
     job = yaml.safe_load(path.read_text())
     jsonschema.validate(job, json.loads(schemas()["job.schema.json"]))
     for step in job["steps"].values():
-        step |= {"participants": 3, "trials": 2} if step["run"] == "simulate" else {}
+        step |= SMALL[step["task"]] if step["run"] == "simulate" else {}
     assert all(output.exists() for output in hk.run(job).values())
 
 

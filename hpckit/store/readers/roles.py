@@ -13,14 +13,11 @@ from hpckit.store.readers.files import SourceFile
 FILE = "file"
 """The field that every file has: its own name."""
 
-_SUFFIX = r"(_?(id|index|idx|no|nr|num|number))?"
 _WHOLE = "trajectory|traj|series"
-_PERSON = "participant|subject|subj|pid"
-_TRIAL = "episode|demo|trial|run|rep|repetition"
 # From the outermost to the innermost, which is their order in an id.
 _LEVELS = [
-    re.compile(f"({words}){_SUFFIX}")
-    for words in (_WHOLE, _PERSON, "id", "session", "block", _TRIAL)
+    re.compile(f"({words}){names.ID_SUFFIX}")
+    for words in (_WHOLE, names.PERSON_WORDS, "id", "session", "block", names.TRIAL_WORDS)
 ]
 WHOLE, PERSON, TRIAL = 0, 1, 5
 _UNITS = {
@@ -35,22 +32,18 @@ _TIME = re.compile(
     rf"(?:_?({'|'.join(_UNITS)}))?"
 )
 _CLOCK_WORD = re.compile(r"time|stamp|clock|^(ms|msec|sec|secs)$|^t_")
-_COUNTER = re.compile(rf"(time_?step|step|frame|sample|tick){_SUFFIX}")
+_COUNTER = re.compile(rf"(time_?step|step|frame|sample|tick){names.ID_SUFFIX}")
 _ROW_NUMBER = re.compile(r"index|idx|row|unnamed_(0(_\d+)?|1)|(index_)?level_0|index_level_\d")
 _KNOWN_VARIABLES = "participant", "group", "trial", "mode", "landing", "score", "label", "session"
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", names.folded(name)).strip("_")
-
-
 def level(name: str) -> int | None:
     """The rank of a usual id column, such as participant or trial."""
-    return next((k for k, usual in enumerate(_LEVELS) if usual.fullmatch(_plain(name))), None)
+    return next((k for k, usual in enumerate(_LEVELS) if usual.fullmatch(names.plain(name))), None)
 
 
 def names_whole_trajectory(name: str) -> bool:
-    return level(name) == WHOLE or _plain(name) == "id"
+    return level(name) == WHOLE or names.plain(name) == "id"
 
 
 def bookkeeping(cells: Mapping[str, pd.Series]) -> list[str]:
@@ -66,10 +59,12 @@ def bookkeeping(cells: Mapping[str, pd.Series]) -> list[str]:
         return len(steps) > 0 and (steps > 0).mean() >= 2 / 3 and (steps < 0).mean() <= 1 / 3
 
     def matching(pattern: re.Pattern) -> list[str]:
-        return [name for name in cells if pattern.fullmatch(_plain(name))]
+        return [name for name in cells if pattern.fullmatch(names.plain(name))]
 
-    rising = [name for name in cells if _CLOCK_WORD.search(_plain(name)) and rises(cells[name])]
-    exact = [name for name in cells if _plain(name) == "time"]
+    rising = [
+        name for name in cells if _CLOCK_WORD.search(names.plain(name)) and rises(cells[name])
+    ]
+    exact = [name for name in cells if names.plain(name) == "time"]
     found = *exact, *matching(_TIME), *rising, *matching(_COUNTER), *matching(_ROW_NUMBER)
     return list(dict.fromkeys(found))
 
@@ -87,19 +82,19 @@ def time_column(
             return None
         return names.require(options.time, columns, "time column")
     channels = [names.find(request, columns) for request in options.channels or ()]
-    clocks = (name for name in counters if not _ROW_NUMBER.fullmatch(_plain(name)))
+    clocks = (name for name in counters if not _ROW_NUMBER.fullmatch(names.plain(name)))
     return next((name for name in clocks if name not in channels), None)
 
 
 def is_time(name: str) -> bool:
-    return _TIME.fullmatch(_plain(name)) is not None
+    return _TIME.fullmatch(names.plain(name)) is not None
 
 
 def seconds_per_unit(time: str) -> float | None:
     """What a time column's name says about its unit. A counter has none."""
-    if _COUNTER.fullmatch(_plain(time)):
+    if _COUNTER.fullmatch(names.plain(time)):
         return None
-    last = _plain(time).split("_")[-1]
+    last = names.plain(time).split("_")[-1]
     return _UNITS.get(last) or _UNITS.get(last.removeprefix("time").removeprefix("stamp"), 1.0)
 
 

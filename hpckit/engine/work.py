@@ -1,0 +1,140 @@
+"""Compute a result from tasks that each give a few arrays, in memory or in a store that resumes."""
+
+import contextlib
+import dataclasses
+import json
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hpckit.engine.engine import Engine
+from hpckit.errors import HpckitError
+from hpckit.store import folders
+from hpckit.store.result_store import Arrays, ResultStore, open_result
+from hpckit.store.trajectories import Trajectories
+from hpckit.store.trajectory_store import on_disk
+from hpckit.version import VERSION
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+STORED_SLOTS = 4
+"""Work that is stored is cut up as for this many workers at least, since a later run keeps it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class _Saving:
+    task: Callable[[int], Arrays]
+    store: ResultStore
+    prefix: str
+
+    def __call__(self, index: int) -> None:
+        self.store.write_part(f"{self.prefix}-{index}", self.task(index))
+
+
+class Work:
+    """What a computation sees of the engine, and of its store if it has one.
+
+    The store is made as late as can be, so that input that is refused costs no earlier result.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        store: ResultStore | None = None,
+        create: Callable[..., ResultStore] | None = None,
+    ) -> None:
+        self.engine, self._store, self._create = engine, store, create
+        self._settled: dict[str, Any] = store.attrs["settled"] if store else {}
+        self._runs = 0
+        self.tasks = {"computed": 0, "reused": 0}
+
+    @property
+    def store(self) -> ResultStore | None:
+        if self._store is None and self._create:
+            self._store = self._create(settled=self._settled)
+        return self._store
+
+    @property
+    def slots(self) -> int:
+        return max(self.engine.slots, STORED_SLOTS if self._store or self._create else 1)
+
+    def settled(self, name: str, decide: Callable[[], Any]) -> Any:
+        """A choice that the parts depend on, as JSON. A resumed run keeps the first run's."""
+        if name not in self._settled:
+            self._settled[name] = decide()
+            if self._store:
+                folders.write_attrs(self._store.path, self._store.attrs)
+        return self._settled[name]
+
+    def shared(self, name: str, side: Trajectories) -> Trajectories:
+        """The trajectories, in a form of which each worker reads only its rows."""
+        if self.engine.is_remote and self.store:
+            return on_disk(side, self.store.scratch / name)
+        return side
+
+    def run(
+        self,
+        task: Callable[[int], Arrays],
+        costs: np.ndarray,
+        label: str,
+        receive: Callable[[int, Arrays], None],
+    ) -> None:
+        """Hand `receive` the arrays of a task for each cost, in any order."""
+        indices, store = np.arange(len(costs)), self.store
+        self._runs += 1
+        if store is None:
+            self.engine.run(task, indices, label, costs=costs, receive=receive)
+            self.tasks["computed"] += len(costs)
+            return
+
+        def collect(index: int) -> bool:
+            if (part := store.read_part(f"{self._runs}-{index}")) is not None:
+                receive(index, part)
+            return part is not None
+
+        missing = indices[[not collect(index) for index in indices.tolist()]]
+        self.engine.run(_Saving(task, store, str(self._runs)), missing, label, costs=costs)
+        if not all(map(collect, missing.tolist())):
+            raise folders.unshared(store.path)
+        self.tasks["computed"] += len(missing)
+        self.tasks["reused"] += len(costs) - len(missing)
+
+
+@dataclasses.dataclass(frozen=True)
+class Computation:
+    kind: str
+    request: Callable[[], Mapping[str, Any]]
+    """The result's identity: its options, and digests of its inputs. Only a store needs it."""
+    compute: Callable[[Work], "xr.Dataset"]
+
+    def run(
+        self, engine: Engine, out: str | os.PathLike | None = None, overwrite: bool = False
+    ) -> tuple["xr.Dataset", dict[str, int]]:
+        """Return the result, with how many tasks ran and how many were found done."""
+        if out is None:
+            work = Work(engine)
+            return self.compute(work).assign_attrs(hpckit_version=VERSION), work.tasks
+        out = Path(out).expanduser()
+        with folders.locked(out):
+            folders.require_replaceable(out, self.kind, overwrite=True)
+            request, store = json.loads(folders.as_json(self.request())), None
+            if not overwrite and not folders.is_vacant(out):
+                attrs = folders.read_attrs(out, self.kind)
+                folders.require_same_request(out, attrs["request"], request)
+                if not attrs["complete"]:
+                    store = ResultStore(out.resolve(), attrs)
+                with contextlib.suppress(HpckitError):  # It is unfinished or damaged.
+                    return open_result(out, self.kind), {"computed": 0, "reused": 1}
+
+            def create(**resume_data: Any) -> ResultStore:
+                return ResultStore.create(out, self.kind, request=request, **resume_data)
+
+            work = Work(engine, store, create)
+            result = self.compute(work).assign_attrs(hpckit_version=VERSION)
+            assert work.store
+            work.store.finish(result)
+        return result, work.tasks

@@ -1,0 +1,75 @@
+"""Describe any store, result or source in a few lines."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hpckit.store import folders, summary
+from hpckit.store.options import ReadOptions
+from hpckit.store.result_store import open_result
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_NOT_SHOWN = "table", "classifier", "hpckit_version", "notes"
+
+
+def describe(source: list[str], options: ReadOptions) -> dict[str, Any]:
+    path = Path(source[0])
+    if len(source) > 1 or (kind := folders.kind_of(path)) not in _FINDINGS:
+        return summary.describe(source, options)
+    if not folders.read_attrs(path, kind)["complete"]:
+        return {"path": str(path), "complete": False}
+    return describe_result(path, kind, open_result(path, kind))
+
+
+def describe_result(path: Path, kind: str, result: "xr.Dataset") -> dict[str, Any]:
+    options = {name: value for name, value in result.attrs.items() if name not in _NOT_SHOWN}
+    notes = {"notes": result.attrs.get("notes", [])}
+    return {"path": str(path), **_FINDINGS[kind](result), **options, **notes}
+
+
+def _neighbors(result: "xr.Dataset") -> dict[str, Any]:
+    nearest = np.percentile(result["distance"].values[:, 0], [0, 50, 100]).tolist()
+    spread = dict(zip(("min", "median", "max"), nearest, strict=True))
+    return {"trajectories": result.sizes["row"], "nearest_distance": spread}
+
+
+def _comparison(result: "xr.Dataset") -> dict[str, Any]:
+    sizes = result[["trajectories", "units"]].to_dataframe().to_dict("index")
+    return {
+        "statistic": result["statistic"].item(),
+        "pvalue": result["pvalue"].item(),
+        "groups": {str(group): own for group, own in sizes.items()},
+    }
+
+
+def _counts(result: "xr.Dataset", variable: str) -> dict[str, int]:
+    stages = result[variable].values
+    return {str(stage): int((stages == stage).sum()) for stage in result["candidate"].values}
+
+
+def _classifier(result: "xr.Dataset") -> dict[str, Any]:
+    return {"exemplars": _counts(result, "exemplar_stage")}
+
+
+def _stages(result: "xr.Dataset") -> dict[str, Any]:
+    findings = {
+        "trajectories": result.sizes["trajectory"],
+        "stages": _counts(result, "stage"),
+        "unlike_any_exemplar": int(result["unlike"].sum()),
+    } | _classifier(result)
+    if "check" in result.dims:
+        measures = result[[name for name in ("accuracy", "within_one") if name in result]]
+        table = measures.to_dataframe(["check", "classifier"]).round(4).to_dict("index")
+        findings["checks"] = {", ".join(key): own for key, own in table.items()}
+    return findings
+
+
+_FINDINGS = {
+    folders.NEIGHBORS: _neighbors,
+    folders.COMPARISON: _comparison,
+    folders.CLASSIFIER: _classifier,
+    folders.STAGES: _stages,
+}

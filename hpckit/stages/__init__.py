@@ -1,0 +1,1 @@
+"""Classify trials by their distance to each stage's exemplars (Yuh et al.)."""

@@ -1,0 +1,195 @@
+"""The classifier as a scikit-learn estimator."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from hpckit.distances.inputs import open_sides
+from hpckit.engine.engine import Engine
+from hpckit.engine.options import ComputeOptions
+from hpckit.engine.work import Work
+from hpckit.errors import HpckitError, explained_os_errors
+from hpckit.stages.classification import Classification, decisions, held_out, per_trial
+from hpckit.stages.evaluation import CrossValidation
+from hpckit.stages.labels import UNKNOWN, Exemplars, codes_of, labels_of
+from hpckit.stages.model import Model
+from hpckit.stages.options import ClassifierOptions, ValidationOptions
+from hpckit.store import folders
+from hpckit.store.importing import trajectories_of
+from hpckit.store.options import ReadOptions
+from hpckit.store.result_store import write_result
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class _UnfittedError(HpckitError, NotFittedError):
+    pass
+
+
+class StageClassifier(ClassifierMixin, BaseEstimator):
+    """Gives each trial the feasible stage whose exemplars it is nearest to.
+
+    Trajectory arguments are as for `hk.dtw_matrix`. `stages` is a label for each trajectory, or the
+    name of a variable that holds them. Trajectories whose label is NaN or empty are passed over.
+    `**compute` is `threads`, `workers`, `scheduler`, `cluster`, `progress` or `client`.
+
+    Args:
+        preset: "paper" is the authors' exact rule. Other options override its parts.
+        method: "mmd", "centroid" or "dtw".
+        rules: "paper", None, or the stages that each value of a variable allows, such as
+            `{"landing": {"crash": [1], "landed": [1, 2]}}`.
+        channels: The channels to use. Default: all of the exemplars'.
+        scale: "zscore", "trajectory", "flat", or None for no scaling. "auto" is "zscore".
+        weights: Factors on the channels' squared differences, by name or in order.
+        embedding: "path" or "states". Default: chosen from the exemplars.
+        length: The steps that a trial is resampled to.
+        sigma: The bandwidth, in scaled units. Default: chosen from the exemplars.
+        nearest: How many of a stage's nearest exemplars stand for it, or "all". Default: chosen
+            with the bandwidth.
+        unbiased: Remove the advantage of a stage that has more exemplars. Default: yes.
+        k: How many exemplars vote under DTW.
+        window: The DTW window.
+
+    Attributes:
+        classes_: The stages.
+        settings_: The rule as fitted, with the `embedding` and `sigma` that were chosen.
+    """
+
+    def __init__(
+        self,
+        preset: str | None = None,
+        *,
+        method: str = "mmd",
+        rules: str | Mapping[str, Mapping[Any, Sequence]] | None = "paper",
+        channels: str | Sequence[str] | None = None,
+        scale: str | None = "auto",
+        weights: Mapping[str, float] | Sequence[float] | None = None,
+        embedding: str | None = None,
+        length: int | None = None,
+        sigma: float | None = None,
+        nearest: int | str | None = None,
+        unbiased: bool | None = None,
+        k: int = 1,
+        window: int | None = None,
+    ) -> None:
+        self.preset, self.method, self.rules, self.channels = preset, method, rules, channels
+        self.scale, self.weights, self.embedding, self.length = scale, weights, embedding, length
+        self.sigma, self.nearest, self.unbiased = sigma, nearest, unbiased
+        self.k, self.window = k, window
+
+    def _options(self) -> ClassifierOptions:
+        own = {name: getattr(self, name) for name in ClassifierOptions.model_fields}
+        scale = None if self.scale == "auto" else self.scale or "none"
+        return ClassifierOptions.checked(**own | {"scale": scale, "rules": self.rules or "none"})
+
+    def _exemplars(self, dataset: Any, stages: Any) -> Exemplars:
+        trials = open_sides(dataset, None, ReadOptions.checked(channels=self.channels))[0]
+        return Exemplars.among(trials, labels_of(trials, stages))
+
+    def _fitted(self) -> Model:
+        if not hasattr(self, "model_"):
+            raise _UnfittedError("This classifier has no exemplars yet. Call fit or load first.")
+        return self.model_
+
+    def _adopt(self, model: Model) -> Self:
+        self.model_: Model = model
+        self.classes_, self.settings_ = model.exemplars.classes, model.described()
+        return self
+
+    @explained_os_errors()
+    def fit(self, dataset: Any, stages: Any) -> Self:
+        options = self._options()
+        return self._adopt(Model(self._exemplars(dataset, stages), options))
+
+    @explained_os_errors()
+    def predict(self, dataset: Any, **compute: Any) -> np.ndarray:
+        """Return each trajectory's stage."""
+        model = self._fitted()
+        with _engine(**compute) as engine:
+            return self.classes_[decisions(Work(engine), model, trajectories_of(dataset))["code"]]
+
+    @explained_os_errors()
+    def classify(
+        self,
+        dataset: Any,
+        *,
+        out: str | os.PathLike | None = None,
+        overwrite: bool = False,
+        **compute: Any,
+    ) -> "xr.Dataset":
+        """Return each trajectory's `stage`, `margin` and `unlike` flag, and its `distance` to each
+        candidate stage with whether that is `feasible`.
+
+        With `out`, the result is also stored for `hpckit report`, and the same call resumes it.
+        """
+        model, trials = self._fitted(), trajectories_of(dataset)
+        with _engine(**compute) as engine:
+            if out is None:
+                return per_trial(model, trials, decisions(Work(engine), model, trials))
+            request = Classification(trials, model.exemplars, model.options, model.settings)
+            return request.computation().run(engine, out, overwrite)[0]
+
+    def score(self, dataset: Any, stages: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the trajectories that have a stage."""
+        trials, truth = self._labelled(dataset, stages)
+        known = truth != UNKNOWN
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        right = self.predict(trials.take(known)) == self.classes_[truth[known]]
+        return float(np.average(right, weights=weights))
+
+    @explained_os_errors()
+    def evaluate(self, dataset: Any, stages: Any, **compute: Any) -> "xr.Dataset":
+        """Score this classifier and the nearest centroid on trajectories that it has not seen.
+
+        Returns `accuracy`, `within_one`, `stage_accuracy`, `confusion` and `agreement`.
+        """
+        model, (trials, truth) = self._fitted(), self._labelled(dataset, stages)
+        with _engine(**compute) as engine:
+            work = Work(engine)
+            return held_out(work, model, trials, truth, decisions(work, model, trials)["code"])
+
+    @explained_os_errors()
+    def cross_validate(
+        self, dataset: Any, stages: Any, *, unit: str | None = None, folds: int = 5, **compute: Any
+    ) -> "xr.Dataset":
+        """Like `evaluate`, but fitting on all the folds but one in turn. It needs no earlier fit.
+
+        The trials of a `unit`, which by default is the participant, stay in one fold.
+        """
+        options, validation = self._options(), ValidationOptions.checked(unit=unit, folds=folds)
+        with _engine(**compute) as engine:
+            exemplars = self._exemplars(dataset, stages)
+            return CrossValidation.of(exemplars, options, validation).run(Work(engine))
+
+    def _labelled(self, dataset: Any, stages: Any) -> tuple[Any, np.ndarray]:
+        classes, trials = self._fitted().exemplars.classes, trajectories_of(dataset)
+        truth = codes_of(labels_of(trials, stages), classes)
+        if (truth == UNKNOWN).all():
+            raise HpckitError("No trial has a stage to check against.")
+        return trials, truth
+
+    @explained_os_errors()
+    def save(self, path: str | os.PathLike, *, overwrite: bool = False) -> None:
+        """Write the exemplars and the rule as a zarr store. Nothing in it is code."""
+        stored = self._fitted().to_dataset()
+        write_result(Path(path).expanduser(), folders.CLASSIFIER, stored, overwrite)
+
+    @classmethod
+    @explained_os_errors()
+    def load(cls, path: str | os.PathLike) -> Self:
+        """Read a saved classifier, or the one that made a stored classification."""
+        model = Model.load(Path(path).expanduser())
+        own: dict[str, Any] = model.options.given() | {
+            "channels": list(model.exemplars.trials.channels)
+        }
+        return cls(**own)._adopt(model)
+
+
+def _engine(client: Any = None, **compute: Any) -> Engine:
+    return Engine(ComputeOptions.checked(**compute), client)

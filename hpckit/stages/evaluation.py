@@ -1,0 +1,114 @@
+"""How often a classifier is right, beside the nearest centroid."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hpckit.engine.work import Work
+from hpckit.errors import HpckitError
+from hpckit.stages.feasibility import feasible_stages
+from hpckit.stages.labels import Exemplars, stage_numbers
+from hpckit.stages.model import Model
+from hpckit.stages.options import ClassifierOptions, ValidationOptions
+from hpckit.store.result_store import Arrays
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+BASELINE = "centroid"
+
+
+def contenders(options: ClassifierOptions) -> dict[str, ClassifierOptions]:
+    return {options.method: options} | {BASELINE: options.baseline()}
+
+
+def scored(
+    truth: np.ndarray, predicted: Mapping[str, np.ndarray], classes: np.ndarray
+) -> "xr.Dataset":
+    """The measures of each method's stage codes against the true ones."""
+    import xarray as xr
+
+    count, codes = len(classes), np.array(list(predicted.values()))
+    confusion = np.array([np.bincount(truth * count + own, minlength=count**2) for own in codes])
+    confusion, right = confusion.reshape(-1, count, count), codes == truth
+    totals = np.where(confusion.any(axis=2), confusion.sum(axis=2), np.nan)
+    measures = {
+        "accuracy": ("classifier", right.mean(axis=1)),
+        "stage_accuracy": (("classifier", "true"), confusion.diagonal(axis1=1, axis2=2) / totals),
+        "confusion": (("classifier", "true", "predicted"), confusion),
+    }
+    labels = {
+        "classifier": np.array(list(predicted), object),
+        "true": classes,
+        "predicted": classes,
+    }
+    if (numbers := stage_numbers(classes)) is not None:
+        measures["within_one"] = (
+            "classifier",
+            (abs(numbers[codes] - numbers[truth]) <= 1).mean(axis=1),
+        )
+    if len(codes) == 2:
+        cases = np.bincount(4 * truth + 2 * ~right[0] + ~right[1], minlength=4 * count)
+        measures["agreement"] = ("true", "right"), cases.reshape(count, 4)
+        labels["right"] = np.array(
+            ["both", *(f"only {name}" for name in predicted), "neither"], object
+        )
+    return xr.Dataset(measures, labels)
+
+
+@dataclasses.dataclass(frozen=True)
+class CrossValidation:
+    """Each fold is fitted from scratch, so the choice of the bandwidth is tested too."""
+
+    exemplars: Exemplars
+    options: ClassifierOptions
+    unit: str
+    fold_of: np.ndarray
+
+    @classmethod
+    def of(
+        cls, exemplars: Exemplars, options: ClassifierOptions, validation: ValidationOptions
+    ) -> "CrossValidation":
+        if validation.folds < 2:
+            raise HpckitError("Cross-validation needs at least 2 folds.")
+        return cls(exemplars, options, *exemplars.folds(validation.unit, validation.folds))
+
+    @property
+    def folds(self) -> int:
+        return int(self.fold_of.max()) + 1
+
+    @property
+    def obstacle(self) -> str | None:
+        return (
+            None
+            if self.folds > 1
+            else (
+                f"All the exemplars have one {self.unit}, so none can be left out. To leave "
+                "out single trials, use --unit trajectory."
+            )
+        )
+
+    def __call__(self, fold: int) -> Arrays:
+        tested, kept = (
+            self.exemplars.take((self.fold_of == fold) == side) for side in (True, False)
+        )
+        feasible = feasible_stages(self.options.rules, tested.classes, tested.trials)
+        return {
+            name: Model(kept, options).decide(tested.trials, feasible)["code"]
+            for name, options in contenders(self.options).items()
+        }
+
+    def run(self, work: Work) -> "xr.Dataset":
+        if self.obstacle:
+            raise HpckitError(self.obstacle)
+        codes = {name: np.empty(len(self.fold_of), np.int64) for name in contenders(self.options)}
+
+        def place(fold: int, part: Arrays) -> None:
+            for name, own in part.items():
+                codes[name][self.fold_of == fold] = own
+
+        work.run(self, np.ones(self.folds), "Cross-validating", place)
+        measures = scored(self.exemplars.codes, codes, self.exemplars.classes)
+        return measures.assign_attrs(unit=self.unit, folds=self.folds)

@@ -1,0 +1,125 @@
+"""Trials with known stages, and what the names of stages mean."""
+
+import dataclasses
+import re
+from typing import Any, Self
+
+import numpy as np
+
+from hpckit.distances.groups import Groups, is_absent, units_of
+from hpckit.errors import HpckitError, listing
+from hpckit.store import names
+from hpckit.store.in_memory import as_variable, in_order_of, loaded
+from hpckit.store.trajectories import Trajectories, digest_of
+from hpckit.store.trajectory_store import steps_of
+
+MAX_EXEMPLARS, MAX_STAGES = 5000, 200
+UNKNOWN = -1
+_NUMBERED = re.compile(r"(?:(?:learning_?)?stage|ls|l)?_?([0-9]+)(?:_0)?")
+_DREYFUS = {"novice": 1, "advanced_beginner": 2, "competent": 3, "proficient": 4}
+
+
+def stage_numbers(classes: np.ndarray) -> np.ndarray | None:
+    """The number of each stage, if all are named like 2, "Stage 2", "L2" or "advanced beginner"."""
+    if classes.dtype.kind in "iu":
+        return classes.astype(np.int64)
+    plain = [names.plain(str(label)) for label in classes]
+    numbers = [int(m[1]) if (m := _NUMBERED.fullmatch(t)) else _DREYFUS.get(t) for t in plain]
+    return None if None in numbers else np.array(numbers)
+
+
+def labels_of(trials: Trajectories, stages: Any) -> np.ndarray:
+    """One label for each trial, from a variable's name or from the labels themselves."""
+    if isinstance(stages, str):
+        return trials.variables[names.require(stages, trials.variables, "variable")]
+    labels = as_variable(in_order_of(trials.ids, stages, "The list of stages"))
+    if labels.shape != (len(trials),):
+        raise HpckitError(
+            f"The stages have shape {labels.shape}, but there are {len(trials):,} trajectories. "
+            "Give one stage for each, or the name of a variable."
+        )
+    return labels
+
+
+def _whole(labels: np.ndarray) -> np.ndarray:
+    """Gaps turn a column of whole numbers into floats."""
+    is_whole = (
+        labels.dtype.kind == "f" and (np.abs(labels) < 2**53).all() and not (labels % 1).any()
+    )
+    return labels.astype(np.int64) if is_whole else labels
+
+
+def position_of(label: Any, classes: np.ndarray) -> int | None:
+    texts = [str(name) for name in classes]
+    found = names.find(str(label), texts) or names.find(str(label).removesuffix(".0"), texts)
+    return None if found is None else texts.index(found)
+
+
+def codes_of(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's position among `classes`, or UNKNOWN for a trial that has none."""
+    known, codes = ~is_absent(labels), np.full(len(labels), UNKNOWN)
+    values, inverse = np.unique(labels[known], return_inverse=True)
+    positions = [position_of(value, classes) for value in values]
+    if None in positions:
+        raise HpckitError(
+            f"Some trials have the stage {str(values[positions.index(None)])!r}, and no exemplar "
+            f"does. The exemplars have: {listing(classes)}."
+        )
+    codes[known] = np.array(positions, np.int64)[inverse]
+    return codes
+
+
+@dataclasses.dataclass(frozen=True)
+class Exemplars:
+    """Trials in memory, sorted by stage. Within a fold, a stage may have none."""
+
+    trials: Trajectories
+    classes: np.ndarray
+    codes: np.ndarray
+
+    @classmethod
+    def among(
+        cls, trials: Trajectories, labels: np.ndarray, per_stage: int | None = None, seed: int = 0
+    ) -> Self:
+        """The trials that have a label, or at most `per_stage` of each stage, drawn at random."""
+        rows = np.flatnonzero(~is_absent(labels))
+        if not len(rows):
+            raise HpckitError("No trial has a stage, so there are no exemplars.")
+        labelled = trials.take(rows).replace(variables={"stage": _whole(labels[rows])})
+        groups = Groups.of(labelled, "stage")
+        if not 2 <= len(groups.labels) <= MAX_STAGES:
+            raise HpckitError(
+                f"A classifier needs exemplars of 2 to {MAX_STAGES} stages, and these have "
+                f"{len(groups.labels):,}: {listing(groups.labels, 4)}."
+            )
+        chosen = drawn(groups.codes, per_stage or len(rows), seed)
+        if len(chosen) > MAX_EXEMPLARS:
+            raise HpckitError(
+                f"There are {len(chosen):,} exemplars, and the limit is {MAX_EXEMPLARS:,}. Draw "
+                "some with --per-stage, or choose them with hk.select."
+            )
+        kept = trials.take(rows[chosen])
+        return cls(loaded(kept, steps_of(kept)), groups.labels, groups.codes[chosen])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return dataclasses.replace(self, trials=self.trials.take(rows), codes=self.codes[rows])
+
+    def digest(self) -> str:
+        stages = {"exemplar stage": self.classes[self.codes]}
+        return digest_of(self.trials.replace(variables={**self.trials.variables, **stages}))
+
+    def folds(self, unit: str | None, count: int) -> tuple[str, np.ndarray]:
+        """The unit's name and each trial's fold. Units are dealt out in order of their stages."""
+        name, units = units_of(self.trials, unit)
+        mean_stage = np.bincount(units.codes, self.codes) / np.bincount(units.codes)
+        return name, np.argsort(np.argsort(mean_stage, kind="stable"))[units.codes] % count
+
+
+def drawn(codes: np.ndarray, per_stage: int, seed: int) -> np.ndarray:
+    """The positions of at most `per_stage` trials of each stage, sorted by stage."""
+    random, stages = np.random.default_rng(seed), np.unique(codes)
+    own = (random.permutation(np.flatnonzero(codes == stage))[:per_stage] for stage in stages)
+    return np.concatenate([np.sort(rows) for rows in own])

@@ -1,0 +1,174 @@
+"""A fitted classifier: its decisions, and its stored form."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from hpckit.distances.dtw import Dtw
+from hpckit.distances.inputs import with_channels_of
+from hpckit.distances.options import DistanceOptions
+from hpckit.distances.scaling import Scaling
+from hpckit.errors import HpckitError
+from hpckit.stages.feasibility import feasible_stages
+from hpckit.stages.labels import Exemplars
+from hpckit.stages.novelty import Novelty
+from hpckit.stages.options import ClassifierOptions
+from hpckit.stages.selection import Settings, means_of, settle, space_of
+from hpckit.stages.spaces import stage_slices
+from hpckit.store import folders
+from hpckit.store.result_store import Arrays, open_result
+from hpckit.store.trajectories import BATCH_VALUES, Trajectories
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_PAIR_SECONDS = {"path": 2e-11, "states": 3e-10}
+
+
+class Model:
+    def __init__(
+        self, exemplars: Exemplars, options: ClassifierOptions, settings: Settings | None = None
+    ) -> None:
+        """Without `settings`, they are chosen from the exemplars."""
+        self.exemplars, self.options = exemplars, options
+        self.settings = settings or settle(exemplars, options)
+        self._stages = stage_slices(exemplars.codes, len(exemplars.classes))
+
+    def matched(self, trials: Trajectories) -> Trajectories:
+        return with_channels_of(self.exemplars.trials, trials, "the exemplars")
+
+    def feasible(self, trials: Trajectories) -> np.ndarray:
+        return feasible_stages(self.options.rules, self.exemplars.classes, trials)
+
+    def decide(self, trials: Trajectories, feasible: np.ndarray) -> Arrays:
+        """For matched trials: each one's stage `code`, `distance`, `margin` and `unlike` flag."""
+        width = max(len(self.exemplars), self.settings.get("length", 1) * len(trials.channels))
+        parts, done, most = [], 0, max(1, BATCH_VALUES // width)
+        for batch in trials.bare().batches():
+            batch = batch.with_steps(values := batch.values(), None)
+            batch.require_finite(values)
+            for start in range(0, len(batch), most):
+                few = batch.take(slice(start, start + most))
+                parts.append(self._decide(few, feasible[done : done + len(few)]))
+                done += len(few)
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _decide(self, trials: Trajectories, feasible: np.ndarray) -> Arrays:
+        with np.errstate(over="ignore", invalid="ignore"):
+            distances, votes = self._measure(trials, feasible)
+            unlike = self._novelty(trials)
+        if not (usable := np.isfinite(distances[:, self.exemplars.codes[0]])).all():
+            raise HpckitError(
+                f"Trajectory {trials.ids[usable.argmin()]!r} holds values too large to square. If "
+                "they mark missing data, name them with --na."
+            )
+        rivals, rows = np.where(feasible, distances, np.inf), np.arange(len(trials))
+        leaders = feasible if votes is None else feasible & (votes == votes.max(axis=1)[:, None])
+        codes = np.where(leaders, np.nan_to_num(distances), np.inf).argmin(axis=1)
+        rivals[rows, codes] = np.inf
+        margins = rivals.min(axis=1) - np.nan_to_num(distances[rows, codes])
+        return {"code": codes, "distance": distances, "margin": margins, "unlike": unlike}
+
+    @functools.cached_property
+    def _novelty(self) -> Novelty:
+        return Novelty(self.exemplars.trials, self._stages, Scaling(**self.settings["novelty"]))
+
+    @functools.cached_property
+    def _dtw(self) -> Dtw:
+        return Dtw(DistanceOptions(window=self.options.window), Scaling(**self.settings["scaling"]))
+
+    @functools.cached_property
+    def _to_means(self) -> Callable[[Trajectories], np.ndarray]:
+        space = space_of(self.settings)
+        samples = space.samples(self.exemplars.trials)
+        # About their centre, products of paths cancel far less. States must all move alike.
+        centre = np.median(samples, axis=0) * (space.embedding == "path")
+        samples -= centre
+        means = means_of(self.settings, self._stages, lambda own: space.squared(samples[own], None))
+
+        def distances(trials: Trajectories) -> np.ndarray:
+            own = space.samples(trials)
+            own -= centre
+            return np.sqrt(means(space.squared(own, samples)))
+
+        return distances
+
+    def _measure(self, trials: Trajectories, feasible: np.ndarray) -> tuple[np.ndarray, Any]:
+        """The distance to each stage and, under DTW, its votes."""
+        if self.options.method != "dtw":
+            return self._to_means(trials), None
+        matrix, codes = self._dtw(trials, self.exemplars.trials), self.exemplars.codes
+        least = [matrix[:, own].min(axis=1, initial=np.inf) for own in self._stages]
+        order = np.where(feasible[:, codes], matrix, np.inf).argsort(axis=1, kind="stable")
+        voters = codes[order[:, : self.options.k], None] == np.arange(len(self._stages))
+        return np.column_stack(least), voters.sum(axis=1) * feasible
+
+    def seconds(self, trials: Trajectories) -> np.ndarray:
+        """Roughly what each trial takes on one core."""
+        reading = 5e-6 + 3e-9 * len(trials.channels) * trials.lengths
+        if self.options.method == "dtw":
+            others = self._dtw.workloads(self.exemplars.trials).sum()
+            return reading + self._dtw.workloads(trials) * others
+        space = space_of(self.settings)
+        pairs = space.width if space.embedding == "path" else space.length**2
+        return (
+            reading
+            + 1e-9 * space.width
+            + _PAIR_SECONDS[space.embedding] * pairs * len(self.exemplars)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_to_means"}
+
+    def described(self) -> dict[str, Any]:
+        """The rule in a few plain values."""
+        own = {name: value for name, value in self.settings.items() if not isinstance(value, dict)}
+        known = {
+            "preset": self.options.preset,
+            **own,
+            "channels": [*self.exemplars.trials.channels],
+        }
+        return {name: value for name, value in known.items() if value is not None}
+
+    def to_dataset(self) -> "xr.Dataset":
+        import xarray as xr
+
+        trials, classes = self.exemplars.trials, self.exemplars.classes
+        options = self.options.model_dump(mode="json", exclude_defaults=True)
+        return xr.Dataset(
+            {
+                "exemplar_signal": (("exemplar_step", "channel"), trials.values()),
+                "exemplar_steps": ("exemplar", trials.lengths),
+                "exemplar_stage": ("exemplar", classes[self.exemplars.codes]),
+            },
+            {
+                "exemplar": trials.ids,
+                "channel": np.array(trials.channels, object),
+                "candidate": classes,
+            },
+            self.described() | {"classifier": {"options": options, "settings": self.settings}},
+        )
+
+    @classmethod
+    def from_dataset(cls, stored: "xr.Dataset") -> Self:
+        trials = Trajectories.end_to_end(
+            stored["exemplar"].values,
+            stored["exemplar_steps"].values,
+            stored["channel"].values.tolist(),
+            stored["exemplar_signal"].values,
+        )
+        codes = stored.indexes["candidate"].get_indexer(stored["exemplar_stage"].values)
+        saved, exemplars = (
+            stored.attrs["classifier"],
+            Exemplars(trials, stored["candidate"].values, codes),
+        )
+        return cls(exemplars, ClassifierOptions.checked(**saved["options"]), saved["settings"])
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """From a saved classifier, or from a classification, which holds the one that made it."""
+        kind = folders.STAGES if folders.kind_of(path) == folders.STAGES else folders.CLASSIFIER
+        return cls.from_dataset(open_result(path, kind))

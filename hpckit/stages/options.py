@@ -1,0 +1,114 @@
+"""How a classifier decides, and how it is checked."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, RootModel, model_validator
+
+from hpckit.distances.options import Weights
+from hpckit.parameters import Names, Parameters
+
+_PRESETS: dict[str | None, dict[str, Any]] = {
+    None: {"scale": "zscore", "unbiased": True},
+    "paper": {
+        "embedding": "path",
+        "length": 1000,
+        "scale": "flat",
+        "sigma": 25.0,
+        "nearest": "all",
+        "unbiased": False,
+    },
+}
+_OWN_OPTIONS = {
+    "mmd": ("embedding", "length", "sigma", "nearest", "unbiased"),
+    "centroid": ("length",),
+    "dtw": ("k", "window"),
+}
+
+
+def _text_keys(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _text_keys(item) for key, item in value.items()}
+    return value
+
+
+RuleTable = Annotated[dict[str, dict[str, Names]], BeforeValidator(_text_keys)]
+"""For each variable and each of its values, the stages that a trial may then have."""
+
+
+class RuleFile(RootModel[RuleTable], defer_build=True):
+    pass
+
+
+class ClassifierOptions(Parameters):
+    preset: Literal["paper"] | None = None
+    """The authors' exact rule, in place of one that is fitted to the exemplars."""
+
+    method: Literal["mmd", "centroid", "dtw"] = "mmd"
+    """The least MMD, the nearest centroid, or a vote of the nearest exemplars under DTW."""
+
+    rules: Literal["paper", "none"] | RuleTable = "paper"
+    """The stages that a trial may have: the paper's rules on `landing`, none, or a table."""
+
+    scale: Literal["none", "zscore", "trajectory", "flat"] | None = None
+    """Z-score each channel over the exemplars (the default), or within each trial, or each
+    trial's flattened path as a whole."""
+
+    weights: Weights = None
+    """Factors on channels' squared differences, after scaling: by name (x=2,y=0.5), or in order."""
+
+    embedding: Literal["path", "states"] | None = None
+    """MMD: a sample is a whole trial, or one of its steps. Default: chosen from the exemplars."""
+
+    length: int | None = Field(default=None, ge=1, le=100_000)
+    """The steps that a trial is resampled to. Default: the longest exemplar's, but at most 1,000
+    for a path and 64 for states."""
+
+    sigma: float | None = Field(default=None, ge=1e-100, le=1e100)
+    """MMD: the bandwidth. Default: chosen from the exemplars."""
+
+    nearest: Annotated[int, Field(ge=1, le=30)] | Literal["all"] | None = None
+    """MMD: how many of a stage's nearest exemplars stand for it. Default: chosen with the
+    bandwidth."""
+
+    unbiased: bool | None = None
+    """MMD: remove the advantage of a stage that has more exemplars. Default: yes."""
+
+    k: int = Field(default=1, ge=1)
+    """DTW: how many exemplars vote."""
+
+    window: int | None = Field(default=None, ge=0)
+    """DTW: how many steps a match may stray from the diagonal."""
+
+    @model_validator(mode="after")
+    def _fit_the_method(self) -> Self:
+        for name in {name for names in _OWN_OPTIONS.values() for name in names}:
+            is_set = getattr(self, name) != ClassifierOptions.model_fields[name].default
+            if is_set and name not in _OWN_OPTIONS[self.method]:
+                raise ValueError(f"The option {name!r} is not for the method {self.method}.")
+        if self.method == "dtw" and self.resolved()["scale"] == "flat":
+            raise ValueError("DTW does not flatten trials. Leave out the preset, or set a scale.")
+        return self
+
+    def resolved(self) -> dict[str, Any]:
+        """The options of this method, with the preset's where none is given. None is still open."""
+        names = "method", "scale", *_OWN_OPTIONS[self.method]
+        own = {name: getattr(self, name) for name in names}
+        preset = _PRESETS[self.preset]
+        return {name: preset.get(name) if value is None else value for name, value in own.items()}
+
+    def baseline(self) -> "ClassifierOptions":
+        """The nearest-centroid rule that sees the same data."""
+        shared = "preset", "rules", "scale", "weights"
+        length = self.length if self.embedding != "states" else None
+        own = {name: getattr(self, name) for name in shared}
+        return ClassifierOptions.checked(method="centroid", length=length, **own)
+
+
+class ValidationOptions(Parameters):
+    folds: int = Field(default=5, ge=0, le=1000)
+    """Folds for the cross-validation of the exemplars, or 0 for none."""
+
+    unit: str | None = None
+    """The variable whose trials stay together in a fold, or "trajectory". Default: the
+    participant, if the data has one."""

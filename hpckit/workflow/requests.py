@@ -1,0 +1,83 @@
+"""Turn a step into the request for its result, for a run and for a plan alike."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hpckit.distances.inputs import open_sides
+from hpckit.distances.neighbors import Search
+from hpckit.distances.options import GroupTestOptions, NeighborOptions
+from hpckit.distances.permutation import GroupTest
+from hpckit.errors import HpckitError
+from hpckit.stages.classification import Classification
+from hpckit.stages.evaluation import CrossValidation
+from hpckit.stages.labels import Exemplars
+from hpckit.stages.model import Model
+from hpckit.stages.options import ClassifierOptions, RuleFile, ValidationOptions
+from hpckit.store import names
+from hpckit.store.importing import trajectories_of
+from hpckit.store.options import ReadOptions
+from hpckit.store.trajectories import Trajectories
+from hpckit.workflow.steps import ClassifyStep, CompareStep, NeighborsStep
+
+Opener = Callable[[list[str], ReadOptions], Trajectories]
+_USUAL_LABELS = "stage", "learning_stage", "label"
+
+
+def request_of(
+    step: NeighborsStep | CompareStep | ClassifyStep, opened: Opener = trajectories_of
+) -> Search | GroupTest | Classification:
+    """A plan passes its own `opened`, which gives stand-ins for data that does not exist yet."""
+    reading = step.part(ReadOptions)
+    trials, chosen = opened(step.source, reading), ReadOptions(channels=step.channels)
+    match step:
+        case NeighborsStep():
+            others = step.against and opened(step.against, reading)
+            return Search(open_sides(trials, others, chosen), step.part(NeighborOptions))
+        case CompareStep():
+            return GroupTest(open_sides(trials, None, chosen)[0], step.part(GroupTestOptions))
+    if step.model:
+        model, trials = Model.load(Path(step.model[0])), _with_labels(trials, step)
+        label = _label_of(trials, step, required=bool(step.label or step.labels))
+        return Classification(trials, model.exemplars, model.options, model.settings, label)
+
+    known = _with_labels(opened(step.exemplars, reading) if step.exemplars else trials, step)
+    trials, label = trials if step.exemplars else known, _label_of(known, step, required=True)
+    assert label
+    known = open_sides(known, None, chosen)[0]
+    exemplars = Exemplars.among(known, known.variables[label], step.per_stage, step.seed)
+    options, validation = _classifier_options(step), step.part(ValidationOptions)
+    folds = CrossValidation.of(exemplars, options, validation) if validation.folds else None
+    return Classification(
+        trials, exemplars, options, None, names.find(label, trials.variables), folds
+    )
+
+
+def _with_labels(trials: Trajectories, step: ClassifyStep) -> Trajectories:
+    if not step.labels:
+        return trials
+    from hpckit.store.joins import with_side_table
+
+    return with_side_table(trials, Path(step.labels[0]), step.part(ReadOptions), partial=True)
+
+
+def _label_of(trials: Trajectories, step: ClassifyStep, required: bool) -> str | None:
+    if step.label:
+        return names.require(step.label, trials.variables, "variable")
+    spelled = {names.plain(name): name for name in trials.variables}
+    label = next((spelled[name] for name in _USUAL_LABELS if name in spelled), None)
+    if required and not label:
+        raise HpckitError(
+            "No variable is called stage or label. Name the one with the exemplars' stages with "
+            "--label, list the exemplars in a table for --labels, or give --exemplars or --model."
+        )
+    return label
+
+
+def _classifier_options(step: ClassifyStep) -> ClassifierOptions:
+    given: dict[str, Any] = step.given(ClassifierOptions)
+    if isinstance(step.rules, Path):
+        from hpckit.documents import read_document
+
+        given["rules"] = read_document(step.rules, RuleFile).root
+    return ClassifierOptions.checked(**given)
