@@ -31,8 +31,10 @@ bench: .venv/ready .venv-peers/ready
 	$(BIN)/python -m pip install -q -e '.[dev]'
 	touch $@
 
-# aeon pins an older Numba, so the DTW peers cannot share hpckit's environment.
+# aeon pins an older Numba, so the peers cannot share hpckit's environment. wildboar in turn asks
+# for an older scikit-learn than aeon does, and its distances do not need it.
 .venv-peers/ready: benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install -q -r $<
+	.venv-peers/bin/python -m pip install -q --no-deps wildboar==1.2.1
 	touch $@

@@ -90,6 +90,146 @@ def rbf_kernel(x, sigma, length):
     return lambda: rbf_kernel(paths.reshape(len(x), -1), gamma=0.5 / sigma**2)
 
 
+def hpckit_neighbors(x, y=None, **options):
+    import hpckit as hk
+
+    x, y = (_stacked(side) if side else None for side in (x, y))
+    return lambda: hk.neighbors(x, y, threads=1, **options)["distance"].values[:, 0]
+
+
+def hpckit_matrix_search(x, y=None, **options):
+    return _least(hpckit_dtw(_stacked(x), _stacked(y) if y else None, **options), y is None)
+
+
+def aeon_search(x, y=None, window=None):
+    """Its nearest-neighbour classifier is this matrix and a partial sort."""
+    return _least(aeon(x, y, window), y is None)
+
+
+def dtaidistance_matrix_search(x, y=None, window=None):
+    return _least(dtaidistance(x, y, window), y is None)
+
+
+def dtaidistance_search(x, y=None, window=None, use_lb=True):
+    """With early abandoning and, for one channel, LB_Keogh."""
+    from dtaidistance.subsequence.subsequencesearch import SubsequenceSearch
+
+    several, k = x[0].shape[1] > 1, 1 if y else 2
+    x, y = ([steps if several else steps.ravel() for steps in side] for side in (x, y or x))
+    options = {"use_c": True} | ({} if window is None else {"window": window + 1})
+    flags = {"use_lb": use_lb and not several, "use_ndim": several}
+    return lambda: [SubsequenceSearch(q, y, dict(options), **flags).align(k)[-1][0] for q in x]
+
+
+def wildboar(x, y=None, window=None):
+    """It takes one channel and one length."""
+    from wildboar.distance import argmin_distance
+
+    queries, others = (np.array(side)[..., 0] for side in (x, y or x))
+    share = 1 if window is None else min(1, (window + 1.5) / queries.shape[1])
+    options = {"metric": "dtw", "metric_params": {"r": share}, "k": 1 if y else 2}
+    return lambda: argmin_distance(queries, others, return_distance=True, **options)[1].max(axis=1)
+
+
+def _stacked(series):
+    return np.array(series) if len(set(map(len, series))) == 1 else series
+
+
+def _least(matrix, within):
+    def run():
+        values = np.array(matrix())
+        if within:
+            np.fill_diagonal(values, np.inf)
+        return values.min(axis=1)
+
+    return run
+
+
+def hpckit_test(x, y, permutations):
+    import hpckit as hk
+
+    data = hk.from_arrays([*x, *y], group=np.arange(len(x) + len(y)) < len(x))
+    options = {"length": len(x[0]), "scale": None, "permutations": permutations, "threads": 1}
+    return lambda: hk.mmd_test(data, by="group", **options)["pvalue"].item()
+
+
+def hyppo(x, y, permutations):
+    from hyppo.ksample import MMD
+
+    # Its statistic needs four samples, and the warm-up has three.
+    x, y = (np.reshape(side * (1 + (len(side) < 4)), (-1, side[0].size)) for side in (x, y))
+    return lambda: MMD().test(x, y, reps=permutations, auto=False, random_state=0).pvalue
+
+
+def hpckit_flights(x, participants, recorded):
+    """The whole protocol, with or without the flights' steps. Returns their number."""
+    from hpckit.engine.engine import Engine
+    from hpckit.engine.options import ComputeOptions
+    from hpckit.quadrotor.options import Setup
+    from hpckit.quadrotor.simulation import Study
+
+    def run():
+        with Engine(ComputeOptions(threads=1)) as engine:
+            labels, steps = Study(Setup(), participants, 20, 0).trajectories(engine)
+        return sum(len(times) for _, times in steps) if recorded else labels.lengths.sum()
+
+    return run
+
+
+def numpy_flights(x, participants, together):
+    """The plant under its regulator alone, with noise, which is less than a pilot does."""
+    gain = np.array(
+        [[0.0018, 0.0403, 0.0355, 0.0042, 0.1257, -0.0077], [0.0184, 0, 0.5078, 0.047, 0, -0.0719]]
+    )
+    a, b, random = np.zeros((6, 3)), np.zeros((2, 3)), np.random.default_rng(0)
+    a[2, 0], a[4, 1], a[2, 2], a[5, 2], b[0, 1], b[1, 2] = 9.8, -0.1, -1, -30, 1 / 0.35, 20
+
+    def run():
+        for _ in range(participants // together):
+            state = np.tile([15.0, 28, 0, 0, 0, 0], (together, 1))
+            for noise in random.normal(0, 0.1, (500, together, 2)):
+                inputs = np.clip(noise - state @ gain.T, -1, 1)
+                state[:, 3:] += 0.05 * (state @ a + inputs @ b)
+                state[:, :3] += 0.05 * state[:, 3:]
+        return participants // together * together * 500
+
+    return run
+
+
+def hpckit_classify(x, y, singly=False, **options):
+    """`y` are the exemplars."""
+    import hpckit as hk
+
+    classifier = hk.StageClassifier(**options).fit(y, 1 + np.arange(len(y)) % 4)
+    if singly:
+        return lambda: [
+            classifier.classify(hk.from_arrays([steps], landing="safe"))["stage"].item()
+            for steps in x
+        ]
+    trials = hk.from_arrays(x)
+    return lambda: classifier.predict(trials, threads=1)
+
+
+def numpy_classify(x, y):
+    """The paper's rule with np.interp and scikit-learn's kernel."""
+    from sklearn.metrics.pairwise import rbf_kernel
+
+    def flat(steps):
+        at, known = np.linspace(0, len(steps) - 1, 1000), np.arange(len(steps))
+        path = np.concatenate([np.interp(at, known, channel) for channel in steps.T])
+        return (path - path.mean()) / path.std()
+
+    known, members = np.array([flat(steps) for steps in y]), np.eye(4)[np.arange(len(y)) % 4]
+    members = members[:, members.any(axis=0)] / members.sum(axis=0)[members.any(axis=0)]
+    within = np.diag(members.T @ rbf_kernel(known, gamma=1 / 1250) @ members)
+
+    def stages(batch):
+        kernel = rbf_kernel(np.array([flat(steps) for steps in batch]), known, gamma=1 / 1250)
+        return 1 + np.argmin(within - 2 * kernel @ members, axis=1)
+
+    return lambda: np.concatenate([stages(x[k : k + 128]) for k in range(0, len(x), 128)])
+
+
 def hpckit_import(paths):
     import hpckit as hk
 

@@ -39,6 +39,16 @@ def manual_flights(participants, seed=0):
     return hk.simulate("quadrotor", participants=participants, seed=seed, setup=setup)
 
 
+def exemplars(seed):
+    """As many of each stage as the paper has, from people who fly unassisted."""
+    flights, random = manual_flights(40, seed), np.random.default_rng(seed)
+    rows = {stage: np.flatnonzero(flights["stage"] == stage) for stage in REAL}
+    chosen = [
+        random.choice(own, 8 if stage < 3 else 6, replace=False) for stage, own in rows.items()
+    ]
+    return hk.select(flights, np.concatenate(chosen))
+
+
 def measured(flights):
     """Return (flight, measure), rounded as the real figures are."""
     x, _, roll, vx, vy = flights["signal"].values.T[:5]

@@ -13,6 +13,7 @@ import psutil
 
 from benchmarks.contenders import peak_memory
 
+PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 
 
@@ -21,6 +22,10 @@ def walks(count, mean_length, channels, seed=0):
     random = np.random.default_rng(seed)
     lengths = random.integers(mean_length * 2 // 3, mean_length * 4 // 3 + 1, count)
     return [random.normal(size=(length, channels)).cumsum(axis=0) for length in lengths]
+
+
+def series_of(dataset):
+    return np.split(dataset["signal"].values, dataset["first_obs"].values[1:])
 
 
 @dataclasses.dataclass
@@ -63,6 +68,14 @@ class Bench:
         subprocess.run(command, env=environment | _ONE_THREAD, check=True)
         with np.load(files[1]) as result:
             return Timing(name, float(result["seconds"]), float(result["peak"]), result["values"])
+
+    def peers(self, at_hand, others, **options):
+        """Time those peers that hpckit's own environment has and, given theirs, the others too."""
+        python = self.peers_python or sys.executable
+        return [
+            self.time(name, python, **options)
+            for name in at_hand + others * bool(self.peers_python)
+        ]
 
     def command(self, *arguments):
         """Time an hpckit command from start to exit. The peak is that of its largest process."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import hpckit as hk
+from benchmarks import learning
 from benchmarks.harness import Timing, heading, memory, ratio, row, seconds, walks
 
 _DTW_COLUMNS = "hpckit", "Fastest peer", "Ratio", "float32 against float64", "Peak MB, ours / peer"
@@ -17,11 +18,8 @@ _DTW_COLUMNS = "hpckit", "Fastest peer", "Ratio", "float32 against float64", "Pe
 def _dtw_row(bench, label, x, y=None, **options):
     bench.use_series(x, y)
     ours, single = (bench.time("hpckit_dtw", dtype=t, **options) for t in ("float64", "float32"))
-    names = ["dtaidistance"]
-    if bench.peers_python:
-        names += ["dtaidistance_pruned", "aeon", *["tsdistances"] * (x[0].shape[1] == 1)]
-    python = {"python": bench.peers_python} if bench.peers_python else {}
-    peers = [bench.time(name, **python, **options) for name in names]
+    others = ["dtaidistance_pruned", "aeon", *["tsdistances"] * (x[0].shape[1] == 1)]
+    peers = bench.peers(["dtaidistance"], others, **options)
     np.testing.assert_allclose(ours.values, peers[0].values, rtol=1e-12)
     np.testing.assert_allclose(single.values, ours.values, rtol=1e-4)
     best = min(peers, key=lambda peer: peer.seconds)
@@ -188,4 +186,7 @@ def _cells(series):
     return (lengths.sum() ** 2 - (lengths**2).sum()) / 2
 
 
-SUITES = {suite.__name__: suite for suite in (dtw, shapes, mmd, csv, commands, engine, plans)}
+SUITES = {
+    suite.__name__: suite
+    for suite in (dtw, shapes, mmd, csv, commands, engine, plans, *learning.SUITES)
+}

@@ -21,7 +21,7 @@ from hpckit.distances.tiling import Tiling, block_edge
 from hpckit.engine.cost import Cost
 from hpckit.engine.work import Computation, Work
 from hpckit.errors import HpckitError
-from hpckit.kernels import search
+from hpckit.kernels import shortlist
 from hpckit.store import capacity, folders
 from hpckit.store.result_store import Arrays
 from hpckit.store.trajectories import Trajectories, digest_of
@@ -62,12 +62,12 @@ class _SearchPlan(TilePlan):
 
         tile, mirrored = self.tile(block), self.tiling.symmetric and block[0] != block[1]
         queries = np.concatenate([rows, columns]) if mirrored else rows
-        best, split = search.no_neighbors(len(queries), self.k, tile.dtype), len(rows)
+        best, split = shortlist.no_neighbors(len(queries), self.k, tile.dtype), len(rows)
         numbers = np.broadcast_to(columns, tile.shape)
-        search.keep_nearest(tile, numbers, self.own(rows), best[0][:split], best[1][:split])
+        shortlist.keep_nearest(tile, numbers, self.own(rows), best[0][:split], best[1][:split])
         if mirrored:
             numbers = np.broadcast_to(rows, tile.T.shape)
-            search.keep_nearest(tile.T, numbers, columns, best[0][split:], best[1][split:])
+            shortlist.keep_nearest(tile.T, numbers, columns, best[0][split:], best[1][split:])
         return {"query": queries, "distance": best[0], "index": best[1]}
 
 
@@ -106,12 +106,12 @@ class Search:
         tiling = Tiling(self.matrix.shape, tuple(tile), len(sides) == 1 and not pruned)
         shared = [work.shared(f"side-{k}", side) for k, side in enumerate(sides)]
         plan = _SearchPlan(measure, *as_pair(shared), tiling, self.k, pruned)
-        distances, indices = search.no_neighbors(len(row_ids), self.k, measure.options.dtype)
+        distances, indices = shortlist.no_neighbors(len(row_ids), self.k, measure.options.dtype)
 
         def merge(_: int, part: Arrays) -> None:
             rows = part["query"]
             best = distances[rows], indices[rows]
-            search.keep_nearest(part["distance"], part["index"], plan.own(rows), *best)
+            shortlist.keep_nearest(part["distance"], part["index"], plan.own(rows), *best)
             distances[rows], indices[rows] = best
 
         work.run(plan.nearest, plan.costs(), "Searching", merge)

@@ -57,14 +57,19 @@ def _toolchain() -> str:
     return hashlib.sha256(repr((sources, versions, settings)).encode()).hexdigest()
 
 
+def _identity(function: Callable[..., Any]) -> tuple:
+    """A function's name and the constants that it closes over, which may be other kernels."""
+    constants = (cell.cell_contents for cell in function.__closure__ or ())
+    named = [_identity(own.py_func) if hasattr(own, "py_func") else own for own in constants]
+    return function.__module__, function.__qualname__, named
+
+
 class _MachineCodeCache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        constants = [cell.cell_contents for cell in self._function.__closure__ or ()]
-        name = self._function.__module__, self._function.__qualname__
-        key = repr((_toolchain(), codegen.magic_tuple(), name, constants, str(signature)))
+        key = repr((_toolchain(), codegen.magic_tuple(), _identity(self._function), str(signature)))
         return cache_folder() / hashlib.sha256(key.encode()).hexdigest()
 
     def load_overload(self, signature: Any, context: Any) -> Any:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from hpckit.kernels.compiler import inlined, kernel
-from hpckit.kernels.packing import add_squared_distances, pack_blocks
+from hpckit.kernels.packing import add_squared_distances, pack_blocks, pack_lanes
 from hpckit.kernels.vector import (
     VECTOR_BYTES,
     absolute,
@@ -78,6 +78,7 @@ def accumulated_costs(
         widest_strip(channels),
         empty_vectors(int(y_lengths.max()) * channels, dtype),
         empty_vectors(1, dtype),
+        np.empty((2, lanes), np.int64),
         empty_vectors(longest, dtype),
         empty_vectors(longest + rows, dtype),
         empty_vectors(0 if window is None else 2 * (longest + rows), dtype),
@@ -121,6 +122,7 @@ def _sweep_kernel(
         strip_width: int,
         group: np.ndarray,
         group_lengths: np.ndarray,
+        spans: np.ndarray,
         last_row: np.ndarray,
         last_column: np.ndarray,
         penalties: np.ndarray,
@@ -134,7 +136,11 @@ def _sweep_kernel(
 
         for first in range(0, len(y_lengths), lanes):
             count = min(lanes, len(y_lengths) - first)
-            _pack_group(y_values, y_starts, y_lengths, first, count, group, group_lengths)
+            for k in range(lanes):
+                series = first + min(k, count - 1)  # Spare lanes repeat the last series.
+                spans[0, k], spans[1, k] = y_starts[series] * channels, y_lengths[series] * channels
+                group_lengths[0, k] = y_lengths[series]
+            pack_lanes(y_values, spans[0], spans[1], group)
 
             # In a triangle a query meets only shorter series, so one long outlier stays cheap.
             for query in range(first + 1 if triangle else 0, len(x_lengths)):
@@ -223,29 +229,6 @@ def sweep_block(
 @inlined
 def _add_step(best: Any, difference: Any, squared: bool) -> Any:
     return multiply_add(difference, difference, best) if squared else best + absolute(difference)
-
-
-@inlined
-def _pack_group(
-    values: np.ndarray,
-    starts: np.ndarray,
-    lengths: np.ndarray,
-    first: int,
-    count: int,
-    group: np.ndarray,
-    group_lengths: np.ndarray,
-) -> None:
-    """Interleave `count` series, one in each lane. A lane past its end computes on zeros."""
-    channels, lanes = values.shape[1], group.shape[1]
-    source, target = scalars(values), scalars(group)
-    padded_from = lengths[first] if count == lanes else 0
-    for cell in range(padded_from * channels, lengths[first + count - 1] * channels):
-        vectors(group)[cell] = filled(group, 0)
-    for k in range(count):
-        group_lengths[0, k] = lengths[first + k]
-        start = starts[first + k] * channels
-        for cell in range(lengths[first + k] * channels):
-            target[cell * lanes + k] = source[start + cell]
 
 
 @inlined

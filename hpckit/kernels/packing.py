@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from hpckit.kernels.compiler import inlined, kernel
-from hpckit.kernels.vector import empty_vectors, lane_count, multiply_add
+from hpckit.kernels.vector import (
+    empty_vectors,
+    filled,
+    interleave,
+    lane_count,
+    multiply_add,
+    scalars,
+    vectors,
+)
 
 
 def pack_blocks(
@@ -55,3 +63,20 @@ def add_squared_distances(
         for r in range(rows):
             difference = y_value - x[(block * channels + c) * rows + r]
             totals[r] = multiply_add(difference, difference, totals[r])
+
+
+@kernel
+def pack_lanes(values: np.ndarray, starts: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
+    """Put `sizes[k]` numbers from `starts[k]` of the flat values in lane k, and then zeros."""
+    source, target, lanes = scalars(values), scalars(out), out.shape[1]
+    fewest = most = sizes[0]
+    for size in sizes:
+        fewest, most = min(fewest, size), max(most, size)
+    whole = fewest // lanes * lanes
+    for offset in range(0, whole, lanes):
+        interleave(source, scalars(starts), offset, vectors(out))
+    for cell in range(whole, most):
+        vectors(out)[cell] = filled(out, 0)
+    for k in range(lanes):
+        for cell in range(whole, sizes[k]):
+            target[cell * lanes + k] = source[starts[k] + cell]

@@ -193,6 +193,31 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
 
 
 @intrinsic
+def interleave(_: Any, source: Any, starts: Any, offset: Any, target: Any) -> Any:
+    """Transpose: lane k of `target[offset + j]` becomes `source[starts[k] + offset + j]`."""
+    lanes = target.dtype.lanes
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values, firsts, shift, out = args
+        kind, rows = context.get_value_type(target.dtype), []
+        for k in range(lanes):
+            first = builder.add(builder.load(builder.gep(firsts, [_INDEX(k)])), shift)
+            address = builder.bitcast(builder.gep(values, [first]), kind.as_pointer())
+            rows.append(builder.load(address, align=1))
+        # Riffling the upper half of the rows into the lower, log2(lanes) times over, transposes.
+        riffle = [k // 2 + k % 2 * lanes for k in range(2 * lanes)]
+        masks = [ir.VectorType(_INDEX, lanes)(half) for half in (riffle[:lanes], riffle[lanes:])]
+        for _ in range(lanes.bit_length() - 1):
+            pairs = zip(rows[: lanes // 2], rows[lanes // 2 :], strict=True)
+            rows = [builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in masks]
+        for j, row in enumerate(rows):
+            builder.store(row, builder.gep(builder.gep(out, [shift]), [_INDEX(j)]))
+        return context.get_dummy_value()
+
+    return types.none(source, starts, types.int64, target), emit
+
+
+@intrinsic
 def shift_to_exponent(_: Any, a: Any) -> Any:
     """Move each lane's lowest bits into its exponent field, giving a power of two."""
 

@@ -94,9 +94,12 @@ class Study:
         labels = simulated_trials(lengths.reshape(-1, self.trials), CHANNELS, flights)
 
         def steps() -> Steps:
-            done = 0
+            done, room = 0, np.empty((0, len(CHANNELS)))
             for batch in labels.batches():
-                states = np.empty((batch.lengths.sum(), len(CHANNELS)))
+                # Fresh pages for each batch would cost as much as the flying.
+                if len(room) < (rows := batch.lengths.sum()):
+                    room = np.empty((rows + rows // 8, len(CHANNELS)))
+                states = room[:rows]
                 fly(self.task, pilots[done : done + len(batch)], states)
                 done += len(batch)
                 yield states, batch.times() * self.task.world.step

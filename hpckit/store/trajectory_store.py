@@ -18,7 +18,8 @@ STRUCTURE_ATTRS = {
 }
 
 Steps = Iterable[tuple[np.ndarray, np.ndarray]]
-"""Batches of (values, times) that hold a set of trajectories end to end."""
+"""Batches of (values, times) that hold a set of trajectories end to end. A batch may be
+overwritten by the next."""
 
 
 def steps_of(trajectories: Trajectories) -> Steps:

@@ -10,28 +10,18 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 
 import hpckit as hk
-from benchmarks.flights import manual_flights
+from benchmarks.flights import exemplars
 from hpckit import StageClassifier
 from tests import references
 from tests.references import walks
 
-SIZES = [8, 8, 6, 6]
-STAGES = np.repeat([1, 2, 3, 4], SIZES)
+STAGES = np.repeat([1, 2, 3, 4], [8, 8, 6, 6])
 BASELINES = {"preset": "paper"}, {"method": "centroid"}, {"preset": "paper", "method": "centroid"}
 
 
 @pytest.fixture(scope="module")
 def study():
     return hk.simulate("quadrotor", participants=12, seed=3)
-
-
-def exemplars(seed):
-    flights, random = manual_flights(40, seed), np.random.default_rng(seed)
-    rows = (np.flatnonzero(flights["stage"] == stage) for stage in (1, 2, 3, 4))
-    chosen = [
-        random.choice(own, size, replace=False) for own, size in zip(rows, SIZES, strict=True)
-    ]
-    return hk.select(flights, np.concatenate(chosen))
 
 
 def flattened(series):
