@@ -264,7 +264,8 @@ def main(name, source, result, options):
     contender, options = globals()[name], json.loads(options)
     contender(*warm_up, **options)()
     call, seconds = contender(*inputs, **options), []
-    while sum(seconds) < 3 and len(seconds) < 7:
+    # A first run can still compile what the small warm-up did not need.
+    while sum(seconds) < (8 if len(seconds) < 2 else 3) and len(seconds) < 7:
         start = time.perf_counter()
         values = call()
         seconds.append(time.perf_counter() - start)

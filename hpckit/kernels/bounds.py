@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hpckit.kernels.compiler import inlined, kernel
+from hpckit.kernels.packing import pack_lanes
 from hpckit.kernels.vector import (
     empty_vectors,
     filled,
@@ -23,6 +24,9 @@ from hpckit.kernels.vector import (
     vectors,
 )
 
+_RUN = 8
+"""Segments that are packed at once."""
+
 
 def segment_means(
     values: np.ndarray, starts: np.ndarray, lengths: np.ndarray, size: int
@@ -32,12 +36,12 @@ def segment_means(
     Returns (segment * channel, lane) and the first segment of each group. A lane has the means of
     its whole segments before its last step, then NaN. The group's final segment is the last steps.
     """
-    lanes = lane_count(values.dtype)
+    channels, dtype, lanes = values.shape[1], values.dtype, lane_count(values.dtype)
     longest = np.maximum.reduceat(lengths, np.arange(0, len(lengths), lanes))
     firsts = np.concatenate([[0], np.cumsum((longest - 1) // size + 1)])
-    means = empty_vectors(int(firsts[-1]) * values.shape[1], values.dtype)
-    means.fill(np.nan)
-    _fill_means(values, starts, lengths, size, firsts, means)
+    means = empty_vectors(int(firsts[-1]) * channels, dtype)
+    spans, steps = np.empty((2, lanes), np.int64), empty_vectors(_RUN * size * channels + 1, dtype)
+    _fill_means(values, starts, lengths, size, firsts, spans, steps, means)
     return means, firsts
 
 
@@ -48,49 +52,57 @@ def _fill_means(
     lengths: np.ndarray,
     size: int,
     firsts: np.ndarray,
+    spans: np.ndarray,
+    steps: np.ndarray,
     means: np.ndarray,
 ) -> None:
-    channels, lanes, source = values.shape[1], means.shape[1], scalars(values)
-    for series in range(len(lengths)):
-        group, k, start = series // lanes, series % lanes, starts[series]
-        for segment in range((lengths[series] - 1) // size):
+    channels, lanes, y, out = values.shape[1], means.shape[1], vectors(steps), vectors(means)
+    for group in range(len(firsts) - 1):
+        segments = firsts[group + 1] - firsts[group] - 1
+        for run in range(0, segments, _RUN):
+            for k in range(lanes):
+                series = min(group * lanes + k, len(lengths) - 1)
+                steps[-1, k] = whole = min(_RUN, (lengths[series] - 1) // size - run)
+                spans[0, k] = (starts[series] + run * size) * channels
+                spans[1, k] = max(0, whole) * size * channels
+            pack_lanes(values, spans[0], spans[1], steps)
+            for s in range(min(_RUN, segments - run)):
+                share = if_less(filled(steps, s), y[len(steps) - 1], 1 / size, np.nan)
+                for c in range(channels):
+                    total = filled(steps, 0)
+                    for step in range(s * size, (s + 1) * size):
+                        total = total + y[step * channels + c]
+                    out[(firsts[group] + run + s) * channels + c] = total * share
+        for k in range(lanes):
+            series = min(group * lanes + k, len(lengths) - 1)
             for c in range(channels):
-                total = 0.0
-                for step in range(start + segment * size, start + (segment + 1) * size):
-                    total += source[step * channels + c]
-                means[(firsts[group] + segment) * channels + c, k] = total / size
-        for c in range(channels):
-            last = values[start + lengths[series] - 1, c]
-            means[(firsts[group + 1] - 1) * channels + c, k] = last
+                last = values[starts[series] + lengths[series] - 1, c]
+                means[(firsts[group + 1] - 1) * channels + c, k] = last
 
 
 @kernel
 def segment_boxes(steps: np.ndarray, size: int, rounding: float, boxes: np.ndarray) -> None:
     """Write the lows and then the negated highs of each segment, widened by a mean's rounding."""
-    channels = steps.shape[1]
-    for i in range(len(steps)):
-        box = boxes[i // size]
+    channels, source = steps.shape[1], scalars(steps)
+    for s in range(len(boxes)):
         for c in range(channels):
-            slack = abs(steps[i, c]) * rounding
-            low, high = steps[i, c] - slack, -steps[i, c] - slack
-            box[c] = min(box[c], low) if i % size else low
-            box[channels + c] = min(box[channels + c], high) if i % size else high
+            low, high = np.inf, -np.inf
+            for i in range(s * size, min(len(steps), (s + 1) * size)):
+                low, high = min(low, source[i * channels + c]), max(high, source[i * channels + c])
+            slack = max(-low, high) * rounding
+            boxes[s, c], boxes[s, channels + c] = low - slack, -high - slack
 
 
 @kernel
 def band_boxes(boxes: np.ndarray, below: int, above: int, out: np.ndarray) -> None:
     """Join, for each segment s of another series, the boxes from `s - above` to `s + below`."""
-    width, source, target = boxes.shape[1], scalars(boxes), scalars(out)
-    previous = -1, -1
-    for s in range(len(out)):
-        first, last = min(max(0, s - above), len(boxes) - 1), min(s + below, len(boxes) - 1)
-        grows = first == previous[0]
-        for c in range(width):
-            target[s * width + c] = target[(s - 1) * width + c] if grows else np.inf
-        for k in range(previous[1] + 1 if grows else first, last + 1):
-            for c in range(width):
-                target[s * width + c] = min(target[s * width + c], source[k * width + c])
-        previous = first, last
+    count, width, source, target = len(boxes), boxes.shape[1], scalars(boxes), scalars(out)
+    for cell in range(out.size):
+        target[cell] = np.inf
+    for shift in range(-min(above, len(out) - 1), min(below, count - 1) + 1):
+        first, stop = max(0, -shift) * width, min(len(out), count - shift) * width
+        for cell in range(first, stop):
+            target[cell] = min(target[cell], source[cell + shift * width])
 
 
 @inlined

@@ -1,5 +1,6 @@
 """Convert between `Trajectories` and what users hold in memory: arrays and xarray Datasets."""
 
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -153,6 +154,11 @@ def _concatenated(series: list) -> tuple[np.ndarray, np.ndarray, list[str] | Non
     if not series:
         raise HpckitError("There are no trajectories.")
     names = None
+    if all(type(steps) is np.ndarray for steps in series):
+        # For many small arrays, the checks below would take as long as the copy.
+        with contextlib.suppress(ValueError, TypeError):
+            signal = as_steps(np.concatenate(series), "")
+            return np.fromiter(map(len, series), np.int64), signal, None
     if all(map(is_table, series)):
         names = list(series[0].columns)
         for position, frame in enumerate(series):
