@@ -156,16 +156,17 @@ def _bound_all(
 ) -> float:
     """Fill the `tails` and the `least` cost of every series. Return a matrix row's vector cells."""
     n, size, lanes = len(query), rule.segment, tails.shape[1]
-    own, joined, reach, cells = boxes[0, : -(-n // size)], boxes[1], (-1, -1), 0.0
+    own, joined = boxes[0, : -(-n // size)], boxes[1]
+    reach, covered, cells = (-1, -1), 0, 0.0
     bounds.segment_boxes(query, size, rule.rounding, own)
     for group in range(len(firsts) - 1):
         first, stop = group * lanes, min(len(least), (group + 1) * lanes)
         m = y.lengths[stop - 1]
         below = min(n, band(n, y.lengths[first], rule.window)[0])
         above = min(y.lengths[-1], band(n, m, rule.window)[1])
-        if reach != (-(-below // size), -(-above // size)):
-            reach = -(-below // size), -(-above // size)
-            bounds.band_boxes(own, reach[0], reach[1], joined[: len(own) + reach[1] + 1])
+        if reach != (-(-below // size), -(-above // size)) or m > covered:
+            reach, covered = (-(-below // size), -(-above // size)), min(2 * m, y.lengths[-1])
+            bounds.band_boxes(own, reach[0], reach[1], joined[: covered // size + 1])
         for b in range(first, stop):
             batch.lanes[0, b - first] = y.lengths[b]
         lengths, span = vectors(batch.lanes)[0], (firsts[group], firsts[group + 1])
