@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -228,6 +229,59 @@ def numpy_classify(x, y):
         return 1 + np.argmin(within - 2 * kernel @ members, axis=1)
 
     return lambda: np.concatenate([stages(x[k : k + 128]) for k in range(0, len(x), 128)])
+
+
+def hpckit_features(paths):
+    """From a store to a store."""
+    from hpckit.engine.options import ComputeOptions
+    from hpckit.workflow.actions import perform_alone
+    from hpckit.workflow.steps import FeaturesStep
+
+    step, output = FeaturesStep(run="features", source=paths), Path(f"{paths[0]}-features")
+    return lambda: perform_alone(step, output, ComputeOptions(threads=1), True)["trajectories"]
+
+
+def hpckit_medoids(paths, k, seeds):
+    import hpckit as hk
+
+    matrix, options = np.load(paths[0]), {"metric": "precomputed", "threads": 1}
+    return lambda: [hk.cluster(matrix, k, seed=s, **options)["loss"].item() for s in range(seeds)]
+
+
+def kmedoids(paths, k, seeds):
+    from kmedoids import fasterpam
+
+    matrix = np.load(paths[0])
+
+    def run():
+        np.random.seed(0)  # noqa: NPY002 (it draws its starts from the global state)
+        return [fasterpam(matrix, k, n_cpu=1).loss for _ in range(seeds)]
+
+    return run
+
+
+def hpckit_pipeline(paths, k):
+    import hpckit as hk
+
+    return lambda: hk.cluster(hk.features(paths, threads=1), k, threads=1)["loss"].item()
+
+
+def dtaidistance_pipeline(x, k):
+    """It is handed the criterion series, and only its distances and clusters are timed."""
+    from kmedoids import fasterpam
+
+    spread = np.concatenate(x).std(axis=0)
+    scaled = [steps / np.where(spread > 0, spread, 1) for steps in x]
+    criteria = slice(7), slice(7, 15), slice(15, None)
+    runs = [
+        dtaidistance([np.ascontiguousarray(steps[:, own]) for steps in scaled]) for own in criteria
+    ]
+
+    def run():
+        total = sum(own / (own.sum() / (own.size - len(own))) for own in (run() for run in runs))
+        return fasterpam(total / 3, min(k, len(x)), n_cpu=1, random_state=0).loss
+
+    return run
 
 
 def hpckit_import(paths):

@@ -7,8 +7,10 @@ from hpckit.errors import HpckitError
 from hpckit.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from hpckit.clustering.public import cluster, sample
     from hpckit.distances.public import dtw_matrix, dtw_path, mmd_matrix, mmd_test, neighbors
     from hpckit.engine.cluster import slurm_cluster
+    from hpckit.manipulation.public import features, keyframes
     from hpckit.stages.estimator import StageClassifier
     from hpckit.store.datasets import from_arrays, read, select, write
     from hpckit.workflow.running import run
@@ -18,14 +20,18 @@ __all__ = [
     "HpckitError",
     "StageClassifier",
     "__version__",
+    "cluster",
     "dtw_matrix",
     "dtw_path",
+    "features",
     "from_arrays",
+    "keyframes",
     "mmd_matrix",
     "mmd_test",
     "neighbors",
     "read",
     "run",
+    "sample",
     "select",
     "simulate",
     "slurm_cluster",
@@ -38,6 +44,8 @@ _HOMES = {
         ["dtw_matrix", "dtw_path", "mmd_matrix", "mmd_test", "neighbors"], "hpckit.distances.public"
     ),
     **dict.fromkeys(["from_arrays", "read", "select", "write"], "hpckit.store.datasets"),
+    **dict.fromkeys(["cluster", "sample"], "hpckit.clustering.public"),
+    **dict.fromkeys(["features", "keyframes"], "hpckit.manipulation.public"),
     "StageClassifier": "hpckit.stages.estimator",
     "run": "hpckit.workflow.running",
     "simulate": "hpckit.workflow.simulating",

@@ -1,9 +1,18 @@
 """The base of the parameter models, which give keywords, command flags and job keys alike."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Self, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Tag,
+    ValidationError,
+    model_validator,
+)
 
 from hpckit.errors import HpckitError, suggestion
 
@@ -21,6 +30,20 @@ def _as_names(value: Any) -> list[str]:
 
 Names = Annotated[list[str], BeforeValidator(_as_names, json_schema_input_type=str | list[str])]
 """One name or several."""
+
+
+def named_or_described(names: Any, inline: Any) -> Any:
+    """The type of an option that is one of a Literal's `names`, a mapping, or its YAML file."""
+
+    def form(value: Any) -> str:
+        if isinstance(value, Mapping | BaseModel):
+            return "a mapping"
+        return "a name" if isinstance(value, str) and value in get_args(names) else "a file"
+
+    forms = Annotated[inline, Tag("a mapping")] | Annotated[Path, Tag("a file")]
+    return Annotated[
+        forms | Annotated[names, Tag("a name")] if names else forms, Discriminator(form)
+    ]
 
 
 class UnknownOptionError(HpckitError):
@@ -76,9 +99,8 @@ def first_problem(error: ValidationError, key: str | None = None) -> str:
     if kind == "union_tag_invalid":
         known = context["expected_tags"].replace("'", "").split(", ")
         return f"There is no kind of step {context['tag']!r}. {suggestion(context['tag'], known)}"
-    # Deeper than three, the place holds nested models, and the last name is the option's.
     names = [part for part in place if isinstance(part, str) and part.isidentifier()]
-    name = key or (names[-1 if len(place) > 3 else 0] if names else "")
+    name = key or (names[-1 if "a mapping" in place else 0] if names else "")
     return f"Bad value {problem['input']!r:.80} for {name!r}. {problem['msg']}."
 
 

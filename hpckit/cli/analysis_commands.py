@@ -2,17 +2,20 @@
 
 from hpckit.cli.app import (
     CLASSIFIER,
+    CLUSTER,
     COMPUTE,
     EXEMPLAR,
     NEIGHBOR,
     READING,
     Classifier,
+    Cluster,
     Compute,
     Exemplar,
     Json,
     Neighbor,
     Output,
     Reading,
+    Sample,
     Test,
     app,
     perform_step,
@@ -94,3 +97,80 @@ def classify(
     options = known.given() | classifier.given() | reading.given()
     step = steps.ClassifyStep.checked(run="classify", source=source, **options)
     perform_step(step, output, overwrite, as_json, compute)
+
+
+@app.command
+def features(
+    source: list[str],
+    /,
+    *,
+    output: Output,
+    task: str | None = None,
+    overwrite: bool = False,
+    reading: Reading = READING,
+    compute: Compute = COMPUTE,
+    as_json: Json = False,
+) -> None:
+    """Measure the FARPLS features, criterion series and keyframes of a robot's episodes.
+
+    Args:
+        source: A store, or any source that import takes.
+        output: The trajectory store to write.
+        task: can, can-1.4, can-1.5, lift, lerobot, or a YAML file that describes your own. Default:
+            the task that the data names.
+        overwrite: Replace a trajectory store that is there.
+    """
+    step = steps.FeaturesStep.checked(run="features", source=source, task=task, **reading.given())
+    perform_step(step, output, overwrite, as_json, compute)
+
+
+@app.command
+def cluster(
+    source: list[str],
+    /,
+    *,
+    output: Output,
+    overwrite: bool = False,
+    clustering: Cluster = CLUSTER,
+    reading: Reading = READING,
+    compute: Compute = COMPUTE,
+    as_json: Json = False,
+) -> None:
+    """Cluster trajectories, features or a matrix. The same command resumes.
+
+    Args:
+        source: A store, a matrix, or any source that import takes.
+        output: The result store to write. Distances are kept in the folder `matrices` beside it.
+        overwrite: Replace clusters that are there.
+    """
+    step = steps.ClusterStep.checked(
+        run="cluster", source=source, **clustering.given(), **reading.given()
+    )
+    perform_step(step, output, overwrite, as_json, compute)
+
+
+@app.command
+def sample(
+    source: list[str],
+    /,
+    *,
+    output: Output,
+    sampling: Sample,
+    clusters: str | None = None,
+    by: str | None = None,
+    overwrite: bool = False,
+    reading: Reading = READING,
+    as_json: Json = False,
+) -> None:
+    """Draw a sample that covers every cluster and keeps the features' distributions.
+
+    Args:
+        source: A store of features, or any source that import takes.
+        output: The trajectory store to write.
+        clusters: A result of cluster on the same trajectories.
+        by: A variable whose groups are covered, in place of clusters.
+        overwrite: Replace a trajectory store that is there.
+    """
+    own = {"run": "sample", "source": source, "clusters": clusters, "by": by}
+    step = steps.SampleStep.checked(**own, **sampling.given(), **reading.given())
+    perform_step(step, output, overwrite, as_json)

@@ -7,6 +7,7 @@ from cyclopts import App, Parameter
 from pydantic import Field
 
 from hpckit.cli.printing import print_summary
+from hpckit.clustering.options import ClusterOptions, SampleOptions
 from hpckit.distances.options import DistanceOptions, GroupTestOptions, NeighborOptions, WarpOptions
 from hpckit.engine.options import ComputeOptions
 from hpckit.parameters import Parameters
@@ -61,6 +62,20 @@ class _ClassifierFlags(_WeightsFlag, ClassifierOptions):  # type: ignore[misc]
     """MMD: remove the advantage of a stage that has more exemplars. Default: yes."""
 
 
+class _ClusterFlags(_WeightsFlag, ClusterOptions):  # type: ignore[misc]
+    k: Annotated[int | None, Parameter(name=["--k", "-k"])] = None
+    """The number of clusters. Default: the one with the best mean silhouette."""
+
+    criteria: str | None = Field(
+        default=None, description=ClusterOptions.model_fields["criteria"].description
+    )  # type: ignore[assignment]
+
+
+class _SampleFlags(SampleOptions):
+    n: Annotated[int, Parameter(name=["--n", "-n"])]
+    """How many trajectories to draw."""
+
+
 class _SimulateFlags(SimulateOptions):
     setup: Path | None = None
     """Quadrotor: a YAML file of changes to the plant, assistance, scoring, protocol or learners."""
@@ -79,11 +94,13 @@ Distance = Annotated[_DistanceFlags, Parameter(name="*", group="Distance")]
 Neighbor = Annotated[_NeighborFlags, Parameter(name="*", group="Search")]
 Test = Annotated[_TestFlags, Parameter(name="*", group="Test")]
 Classifier = Annotated[_ClassifierFlags, Parameter(name="*", group="Classifier")]
+Cluster = Annotated[_ClusterFlags, Parameter(name="*", group="Clustering")]
+Sample = Annotated[_SampleFlags, Parameter(name="*", group="Sample")]
 Exemplar = Annotated[ExemplarOptions, Parameter(name="*", group="Exemplars")]
 Simulate = Annotated[_SimulateFlags, Parameter(name="*")]
 Compute = Annotated[_ComputeFlags, Parameter(name="*", group="Computing")]
 NEIGHBOR, CLASSIFIER = _NeighborFlags.model_construct(), _ClassifierFlags.model_construct()
-EXEMPLAR = ExemplarOptions.model_construct()
+EXEMPLAR, CLUSTER = ExemplarOptions.model_construct(), _ClusterFlags.model_construct()
 READING, WARP = ReadOptions.model_construct(), _WarpFlags.model_construct()
 DISTANCE, COMPUTE = _DistanceFlags.model_construct(), _ComputeFlags.model_construct()
 

@@ -1,7 +1,7 @@
 """The verbs that do one step. Each imports its work when it runs, so that --help is quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -148,16 +148,25 @@ def warp(
 
 @app.command
 def export(
-    result: Path, /, *, output: Output, overwrite: bool = False, as_json: Json = False
+    result: Path,
+    /,
+    *,
+    output: Output,
+    table: Literal["keyframes", "statistics"] | None = None,
+    overwrite: bool = False,
+    as_json: Json = False,
 ) -> None:
-    """Save a finished result as a table, or a matrix as a picture.
+    """Save a result or trajectories' variables as a table, or a matrix as a picture.
 
     Args:
-        result: A result store.
+        result: A result, or a trajectory store.
         output: A .csv, .png, .svg or .pdf file.
+        table: For features: one of these, in place of a row for each trajectory.
         overwrite: Replace a file that is there.
     """
-    step = steps.ExportStep.checked(run="export", source=result, format=output.suffix.lower()[1:])
+    step = steps.ExportStep.checked(
+        run="export", source=result, table=table, format=output.suffix.lower()[1:]
+    )
     perform_step(step, output, overwrite, as_json)
 
 

@@ -59,6 +59,15 @@ class Dtw:
         cost, pairs = warping.warping_path(first, second, window=window, squared=self._squared)
         return self._distances(np.array([[cost]]), x, y).item(), pairs
 
+    def by_channel(self, x: Trajectories, y: Trajectories) -> np.ndarray:
+        """Split the distance between two single trajectories by each channel's part in its cost."""
+        distance, pairs = self.path(x, y)
+        first, second = (self.scaling.apply(side, "float64")[0] for side in (x, y))
+        costs = (first[pairs[:, 0]] - second[pairs[:, 1]]) ** 2
+        if not self._squared:
+            costs /= np.sqrt(costs.sum(axis=1, keepdims=True)) + np.finfo(float).tiny
+        return distance * costs.sum(axis=0) / (costs.sum() or 1)
+
     def _distances(self, costs: np.ndarray, x: Trajectories, y: Trajectories) -> np.ndarray:
         if self.options.normalize:
             costs /= np.maximum.outer(x.lengths.astype(costs.dtype), y.lengths.astype(costs.dtype))

@@ -76,7 +76,8 @@ def groups_of(sides: Sequence[Trajectories], by: str) -> list[Groups]:
 
 def units_of(side: Trajectories, unit: str | None) -> tuple[str, Groups]:
     """The name and the groups of what is independent: by default, people if the data has them."""
-    unit = unit or names.person_variable(side.variables) or EACH_TRAJECTORY
+    person = names.person_variable(side.variables, side.attrs.get("id_columns", ()))
+    unit = unit or person or EACH_TRAJECTORY
     if unit == EACH_TRAJECTORY:
         return unit, Groups(side.ids, np.arange(len(side)))
     return unit, groups_of([side], unit)[0]

@@ -36,22 +36,6 @@ def open_sides(x: Any, y: Any, reading: ReadOptions) -> list[Trajectories]:
     return sides
 
 
-def with_channels_of(known: Trajectories, other: Trajectories, what: str) -> Trajectories:
-    """Give `other` exactly the channels of `known`. Those that have no names go by position."""
-    if other.channels == known.channels:
-        return other
-    unnamed = _is_unnamed(known) or _is_unnamed(other)
-    if unnamed and len(other.channels) == len(known.channels):
-        return other.replace(channels=known.channels)
-    found = [names.find(name, other.channels) for name in known.channels]
-    if None in found or _is_unnamed(known):
-        raise HpckitError(
-            f"The data has the channels {listing(other.channels)}, and {what} have "
-            f"{listing(known.channels)}. Choose common ones with --channels (channels=)."
-        )
-    return other.with_channels([str(name) for name in found]).replace(channels=known.channels)
-
-
 def _is_unnamed(side: Trajectories) -> bool:
     return side.channels == numbered(len(side.channels))
 

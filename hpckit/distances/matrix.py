@@ -44,10 +44,12 @@ class Matrix:
         if self.groups:
             capacity.require_memory(32 * self.shape[0] * self.shape[1], self.name, SMALLER)
 
-    def in_memory(self, engine: Engine) -> tuple[np.ndarray, dict[str, Any]]:
+    def in_memory(
+        self, engine: Engine, fitted: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         """Return the values and their provenance."""
         capacity.require_memory(self.size, self.name, f"Write it to disk with out=. {SMALLER}")
-        fitted = self.fit(Survey.of(self.sides))
+        fitted = fitted or self.fit(Survey.of(self.sides))
         measure, provenance = self.measure(fitted), self.provenance(fitted)
         if self.groups:
             return grouped_mmd(engine, measure, self.sides, self.groups, None)[0], provenance

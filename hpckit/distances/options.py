@@ -98,7 +98,11 @@ class GroupTestOptions(_Precision, _MmdOptions):
     """The smallest p-value is 1 / (permutations + 1)."""
 
 
-class DistanceOptions(_Precision, _MmdOptions, WarpOptions):
+class MetricOptions(_Precision, _MmdOptions, WarpOptions):
+    """Those of both metrics."""
+
+
+class DistanceOptions(MetricOptions):
     metric: Literal["dtw", "mmd"] = "dtw"
     """Dynamic time warping, or maximum mean discrepancy."""
 

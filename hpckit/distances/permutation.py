@@ -5,6 +5,7 @@ members. That matrix is computed once, and the permutations are then one matrix 
 """
 
 import dataclasses
+import itertools
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from hpckit.distances.options import DistanceOptions, GroupTestOptions
 from hpckit.distances.stored import into_store
 from hpckit.engine.cost import Cost
 from hpckit.engine.work import Computation, Work
-from hpckit.errors import HpckitError
+from hpckit.errors import HpckitError, listing
 from hpckit.store import capacity, folders
 from hpckit.store.matrix_store import open_matrix
 from hpckit.store.result_store import Arrays
@@ -35,13 +36,18 @@ _TIE = {"float64": 1e-10, "float32": 1e-5}
 
 @dataclasses.dataclass(frozen=True)
 class _Permutations:
-    """Members are sorted by stratum, and swap groups only within one."""
+    """Members are sorted by unit. Units that lie in one group come first, and swap groups whole.
+
+    In each of the others, the members swap among themselves.
+    """
 
     gram: np.ndarray
     """Inner products of the members' kernel means about the overall mean, times their weights."""
     weights: np.ndarray
     codes: np.ndarray
-    strata: np.ndarray
+    starts: np.ndarray
+    """Where each unit starts, and where the last ends."""
+    whole: int
     seed: int
     count: int
 
@@ -52,8 +58,13 @@ class _Permutations:
     def __call__(self, index: int) -> Arrays:
         random = np.random.default_rng([self.seed, index])
         codes = np.tile(self.codes, (min(self.per_task, self.count - index * self.per_task), 1))
-        for stratum in np.split(codes, self.strata[1:], axis=1):
-            random.permuted(stratum, axis=1, out=stratum)
+        firsts, sizes = self.starts[: self.whole], np.diff(self.starts[: self.whole + 1])
+        swapped = random.permuted(codes.take(firsts, axis=1), axis=1)
+        codes[:, : sizes.sum()] = (
+            swapped if sizes.sum() == self.whole else swapped.repeat(sizes, axis=1)
+        )
+        for start, stop in itertools.pairwise(self.starts[self.whole :]):
+            random.permuted(codes[:, start:stop], axis=1, out=codes[:, start:stop])
         return {"squares": self.squares(codes)}
 
     def squares(self, codes: np.ndarray) -> np.ndarray:
@@ -81,7 +92,8 @@ class GroupTest:
             )
         self.unit, self.units = units_of(side, options.unit)
         pairs = np.unique(self.units.codes * _MAX_GROUPS + self.groups.codes)
-        self.within = len(pairs) > len(self.units.labels)
+        self.varies = np.bincount(pairs // _MAX_GROUPS) > 1
+        self.within = bool(self.varies.any())
         if not self.within and len(self.units.labels) == len(self.groups.labels):
             raise HpckitError(
                 f"Each {options.by} has only one {self.unit}, so there is nothing to permute. To "
@@ -131,16 +143,14 @@ class GroupTest:
 
         distances, provenance = self._distances(work)
         test = self._permutations(distances)
-        observed, null = test.squares(test.codes[None])[0], np.empty(test.count)
-
-        def place(index: int, part: Arrays) -> None:
-            null[index * test.per_task : (index + 1) * test.per_task] = part["squares"]
-
-        work.run(test, np.ones(-(-test.count // test.per_task)), "Permuting", place)
+        observed, costs = (
+            test.squares(test.codes[None])[0],
+            np.ones(-(-test.count // test.per_task)),
+        )
+        null = work.gathered(test, costs, "Permuting")["squares"]
         scale = np.sum(test.gram.diagonal() / test.weights)
         as_large = np.count_nonzero(null >= observed - _TIE[self.options.dtype] * scale)
         members = np.unique(np.column_stack([self.groups.codes, self.units.codes]), axis=0)
-        scheme = f"trajectories within each {self.unit}" if self.within else f"each {self.unit}"
         return xr.Dataset(
             {
                 "statistic": math.sqrt(observed),
@@ -152,24 +162,34 @@ class GroupTest:
             {"group": self.groups.labels},
             provenance
             | {name: self.parameters[name] for name in ("by", "unit", "permutations")}
-            | {"permuted": scheme + " as a whole" * self.pooled, "table": ["group"]},
+            | {"permuted": self._scheme(), "table": ["group"]},
+        )
+
+    def _scheme(self) -> str:
+        if not self.within:
+            return f"each {self.unit}" + " as a whole" * self.pooled
+        if self.varies.all():
+            return f"trajectories within each {self.unit}"
+        return (
+            f"trajectories within each {self.unit} that is in several groups "
+            f"({listing(self.units.labels[self.varies], 4)}), and the others as wholes"
         )
 
     def _permutations(self, distances: np.ndarray) -> _Permutations:
         side, codes, units = self.matrix.sides[0], self.groups.codes, self.units.codes
         weights = side.lengths if self.options.embedding == "states" else np.ones(len(side))
-        strata = np.zeros(1, np.int64)
+        starts = np.arange(len(distances) + 1)
         if self.pooled:
             weights = np.bincount(units, weights)
             codes = codes[np.unique(units, return_index=True)[1]]
         elif self.within:
-            order = np.argsort(units, kind="stable")
+            order = np.lexsort([units, self.varies[units]])
             distances, weights, codes = (
                 distances[np.ix_(order, order)],
                 weights[order],
                 codes[order],
             )
-            strata = np.flatnonzero(np.diff(units[order], prepend=-1))
+            starts = np.flatnonzero(np.diff(units[order], prepend=-1, append=-1))
 
         weights, gram = weights / weights.sum(), np.square(distances, dtype=np.float64)
         means = gram @ weights
@@ -178,4 +198,6 @@ class GroupTest:
         gram *= weights
         gram *= -weights[:, None] / 2
         count, seed = self.options.permutations, self.options.seed
-        return _Permutations(gram, weights, codes.astype(np.int8), strata, seed, count)
+        return _Permutations(
+            gram, weights, codes.astype(np.int8), starts, int((~self.varies).sum()), seed, count
+        )

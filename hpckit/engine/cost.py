@@ -22,6 +22,14 @@ class Cost:
     disk_bytes: int = 0
     files: int = 0
 
+    def __add__(self, other: "Cost") -> "Cost":
+        """That of one piece of work after the other."""
+        peaks = "longest_task_seconds", "process_bytes", "task_bytes", "driver_bytes"
+        pairs = {name: (own, getattr(other, name)) for name, own in vars(self).items()}
+        return Cost(
+            **{name: max(own) if name in peaks else sum(own) for name, own in pairs.items()}
+        )
+
     def worker_bytes(self, threads: int) -> int:
         return self.process_bytes + min(threads, self.tasks) * self.task_bytes
 

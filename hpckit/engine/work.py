@@ -59,8 +59,12 @@ class Work:
         return self._store
 
     @property
+    def is_stored(self) -> bool:
+        return bool(self._store or self._create)
+
+    @property
     def slots(self) -> int:
-        return max(self.engine.slots, STORED_SLOTS if self._store or self._create else 1)
+        return max(self.engine.slots, STORED_SLOTS if self.is_stored else 1)
 
     def settled(self, name: str, decide: Callable[[], Any]) -> Any:
         """A choice that the parts depend on, as JSON. A resumed run keeps the first run's."""
@@ -103,6 +107,16 @@ class Work:
         self.tasks["computed"] += len(missing)
         self.tasks["reused"] += len(costs) - len(missing)
 
+    def gathered(
+        self, task: Callable[[int], Arrays], costs: np.ndarray, label: str
+    ) -> dict[str, np.ndarray]:
+        """Join each of the tasks' arrays end to end, in the tasks' order."""
+        parts: dict[int, Arrays] = {}
+        self.run(task, costs, label, parts.__setitem__)
+        return {
+            name: np.concatenate([parts[k][name] for k in range(len(costs))]) for name in parts[0]
+        }
+
 
 @dataclasses.dataclass(frozen=True)
 class Computation:
@@ -137,4 +151,5 @@ class Computation:
             result = self.compute(work).assign_attrs(hpckit_version=VERSION)
             assert work.store
             work.store.finish(result)
-        return result, work.tasks
+        # Work that needs no task, or whose tasks are a matrix's, was still done.
+        return result, work.tasks | {"computed": max(1, work.tasks["computed"])}

@@ -9,7 +9,7 @@ from hpckit.engine.engine import Engine
 from hpckit.engine.work import Work
 from hpckit.kernels import flight
 from hpckit.kernels.draws import child_keys
-from hpckit.quadrotor.learners import PILOT, Cohort
+from hpckit.quadrotor.learners import Cohort
 from hpckit.quadrotor.options import LANDINGS, MODES, Setup
 from hpckit.quadrotor.task import STATE_CHANNELS, Task
 from hpckit.quadrotor.training import Training
@@ -79,16 +79,15 @@ class Study:
         """A store needs its lengths first, so a flight is flown again when its steps are due."""
         size = _BYTES_PER_FLIGHT * self.participants * self.trials
         capacity.require_memory(size, "This study", "Simulate fewer participants at a time.")
-        people, blocks = max(1, _FLIGHTS_PER_TASK // self.trials), dict[int, Arrays]()
-        costs = np.ones(-(-self.participants // people))
-        Work(engine).run(
-            functools.partial(self._block, people), costs, "Flying", blocks.__setitem__
+        people = max(1, _FLIGHTS_PER_TASK // self.trials)
+        task, costs = (
+            functools.partial(self._block, people),
+            np.ones(-(-self.participants // people)),
         )
         flights = {
-            name: np.concatenate([blocks[k][name].ravel() for k in sorted(blocks)])
-            for name in blocks[0]
+            name: own.ravel() for name, own in Work(engine).gathered(task, costs, "Flying").items()
         }
-        pilots, lengths = flights.pop("pilot").astype(PILOT, copy=False), flights.pop("steps") + 1
+        pilots, lengths = flights.pop("pilot"), flights.pop("steps") + 1
         words = {"group": list(self.setup.protocol.groups), "mode": MODES, "landing": LANDINGS}
         flights |= {name: np.array(own, object)[flights[name]] for name, own in words.items()}
         labels = simulated_trials(lengths.reshape(-1, self.trials), CHANNELS, flights)

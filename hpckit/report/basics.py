@@ -47,7 +47,7 @@ def neighbors(result: xr.Dataset) -> Parts:
 
     loneliest = np.argsort(-distances[:, 0], kind="stable")[:_MOST_ROWS]
     rows = [(result["row"].values[k], found[k, 0], float(distances[k, 0])) for k in loneliest]
-    caption = "`hpckit export` saves the whole table."
+    caption = "The command hpckit export saves the whole table."
     yield Table("The farthest from any other", caption, ["trajectory", "nearest", "distance"], rows)
 
 

@@ -16,38 +16,59 @@ from hpckit.store import names
 
 LATE_TRIALS, _LEAST_LANDED = 5, 3
 _MOST_GROUPS, _MOST_TIMELINES, _MOST_POINTS = 8, 48, 200
+_PERSON, _CLOCKS = ["group", "participant"], ("day", "session", "block")
 _SHARED = {"shared", "shared_control", "assisted", "m2"}
 
 
 def trial_table(result: xr.Dataset) -> pd.DataFrame:
     """A row for each trial, with `stage` as a position, and the columns that there are."""
     variables = [str(name) for name, own in result.data_vars.items() if own.dims == ("trajectory",)]
-    found = {name: names.find(name, variables) for name in ("group", "score", "landing", "mode")}
-    found |= {
-        "participant": names.person_variable(variables),
-        "trial": names.trial_variable(variables),
+    found = {
+        name: names.find(name, variables)
+        for name in ("group", "score", "landing", "mode", *_CLOCKS)
     }
+    found["participant"] = names.person_variable(variables, result.attrs["id_columns"])
+    found["trial"] = names.find("order", variables) or names.trial_variable(variables)
     table = pd.DataFrame({name: result[own].values for name, own in found.items() if own})
-    table["stage"] = pd.Index(_ordered(result)).get_indexer(result["stage"].values)
+    table["stage"] = result.indexes["candidate"].get_indexer(result["stage"].values)
     if "group" not in table or table["group"].nunique() > _MOST_GROUPS:
-        table["group"] = "all"
-    table["group"] = table["group"].astype(str).fillna("").replace("", "no group")
+        table["group"] = "everyone"
+    groups = table["group"].astype(str).fillna("").replace("", "no group")
+    # "Control" and "control" are one group, but "a" and "A" may be two.
+    table["group"] = groups.groupby(
+        groups.map(names.folded).where(groups.str.len() > 2, groups)
+    ).transform("first")
     if "score" in table and table["score"].dtype.kind not in "iuf":
         del table["score"]
-    if "participant" not in table or "trial" not in table:
+    if "participant" not in table or "trial" not in table or (order := _order(table)) is None:
         return table.drop(columns="trial", errors="ignore")
-
-    # Trials that are named, or that start again in each session, are counted in the stored order.
-    people = ["group", "participant"]
-    if table["trial"].dtype.kind not in "iu" or table.duplicated([*people, "trial"]).any():
-        table["trial"] = table.groupby(people, dropna=False).cumcount() + 1
-    table["from_end"] = table.groupby(people)["trial"].rank(ascending=False)
-    return table
+    table["trial"] = order
+    return table.assign(from_end=table.groupby(_PERSON)["trial"].rank(ascending=False))
 
 
-def _ordered(result: xr.Dataset) -> np.ndarray:
-    classes = result["candidate"].values
-    return classes if (numbers := stage_numbers(classes)) is None else classes[numbers.argsort()]
+def _numbers(column: pd.Series) -> pd.Series:
+    """The column as numbers, also if it is spelled like day1, day2. Else it is all NaN."""
+    if column.dtype.kind != "O":
+        return column
+    parts = column.str.extract(r"^(\D*)(\d+)$")
+    return parts[1].astype(float) * (1 if parts[0].str.lower().nunique() == 1 else np.nan)
+
+
+def _order(table: pd.DataFrame) -> pd.Series | None:
+    """Each trial's place in its person's sequence, or None if the data does not say."""
+    keys = table[_PERSON].assign(trial=_numbers(table["trial"]))
+    if keys.duplicated().any():
+        keys = keys.assign(**{name: _numbers(table[name]) for name in _CLOCKS if name in table})
+    elif keys["trial"].dtype.kind in "iu":
+        return keys["trial"]
+    if keys.duplicated().any() or keys.isna().any(axis=None):
+        return None
+    return (
+        keys.sort_values([*(name for name in _CLOCKS if name in keys), "trial"])
+        .groupby(_PERSON)
+        .cumcount()
+        + 1
+    )
 
 
 def late_scores(table: pd.DataFrame) -> pd.DataFrame:
@@ -56,7 +77,7 @@ def late_scores(table: pd.DataFrame) -> pd.DataFrame:
     As in the paper, the variance is only for those who landed on the pad in most of them.
     """
     late = table[table["from_end"] <= LATE_TRIALS]
-    scores = late.groupby(["group", "participant"])["score"].agg(["mean", "var"])
+    scores = late.groupby(_PERSON)["score"].agg(["mean", "var"])
     if "landing" in late:
         on_pad = late["landing"].map(lambda landing: names.plain(str(landing)) != "unsuccessful")
         landed = on_pad.groupby([late["group"], late["participant"]]).sum()
@@ -65,21 +86,24 @@ def late_scores(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def analyses(result: xr.Dataset) -> Parts:
-    table, stages = trial_table(result), list(map(short, _ordered(result)))
+    table, stages = trial_table(result), list(map(short, result["candidate"].values))
     if "trial" in table and "score" in table:
         yield _late_scores(table)
     if "participant" in table:
         yield _trials_per_stage(table, stages)
     if "trial" in table:
         yield _shares(table, stages)
-        if stage_numbers(result["candidate"].values) is not None:
-            yield _mean_stage(table, np.sort(stage_numbers(result["candidate"].values)))  # type: ignore[arg-type]
+        if (numbers := stage_numbers(result["candidate"].values)) is not None:
+            yield _mean_stage(table, numbers)
         yield _timelines(table, stages)
     else:
         counts = pd.crosstab(table["group"], table["stage"]).reindex(
             columns=range(len(stages)), fill_value=0
         )
-        caption = "With a participant and a trial for each, this page also shows their progress."
+        caption = (
+            "Progress over trials is not shown. It needs a participant for each trial and their "
+            "order: a numbered trial, in any numbered day, session or block, or a variable order."
+        )
         rows = [[group, *own.tolist()] for group, own in counts.iterrows()]
         yield Table("Trials at each stage", caption, ["group", *stages], rows)
 
@@ -161,7 +185,7 @@ def _mean_stage(table: pd.DataFrame, numbers: np.ndarray) -> Picture:
 
 
 def _timelines(table: pd.DataFrame, stages: list[str]) -> Picture:
-    people = table[["group", "participant"]].drop_duplicates().sort_values("group", kind="stable")
+    people = table[_PERSON].drop_duplicates().sort_values("group", kind="stable")
     shown = people.iloc[evenly(len(people), _MOST_TIMELINES)]
     groups, trials_of = sorted(set(people["group"])), table.merge(shown).groupby(list(shown))
     figure, axes = panels(len(shown), 6, (2.0, 1.3), sharex=True, sharey=True)

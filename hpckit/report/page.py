@@ -3,6 +3,7 @@
 import base64
 import importlib.resources
 import io
+import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from hpckit.errors import HpckitError, value_text
-from hpckit.report import basics, stages
+from hpckit.report import basics, clusters, features, stages
 from hpckit.report.parts import Parts, Picture
 from hpckit.report.summaries import describe
 from hpckit.store import folders
@@ -41,6 +42,7 @@ _RESULT_PARTS = {
     folders.COMPARISON: basics.comparison,
     folders.CLASSIFIER: stages.exemplars,
     folders.STAGES: stages.classification,
+    folders.CLUSTERS: clusters.clustering,
 }
 
 
@@ -71,7 +73,10 @@ def write_report(sources: Sequence[Path], page: Path, overwrite: bool) -> dict[s
 
 def _parts(store: Path, kind: str) -> Parts:
     if kind == folders.TRAJECTORIES:
-        return basics.trajectories(open_store(store))
+        trials = open_store(store)
+        return itertools.chain(
+            features.sample(trials), features.distributions(trials), basics.trajectories(trials)
+        )
     if kind == folders.MATRIX:
         return basics.matrix(open_matrix(store))
     if kind not in _RESULT_PARTS:
@@ -90,6 +95,8 @@ def _section(store: Path, files: dict[str, bytes]) -> dict[str, Any]:
             stem = re.sub(r"[^\w.-]", "_", f"{name}-{part.name}")
             stem += f"-{len(files) // 2}" * (f"{stem}.png" in files)
             if SIMULATED in notes:
+                strip = 0.14 / part.figure.get_figheight()
+                part.figure.set_layout_engine("constrained", rect=(0, strip, 1, 1 - strip))
                 part.figure.text(0.997, 0.005, SIMULATED, ha="right", va="bottom", size=7, c="0.45")
             files |= {f"{stem}.{form}": _saved(part.figure, form) for form in ("png", "svg")}
             block |= {"file": stem, "data": base64.b64encode(files[f"{stem}.png"]).decode()}
@@ -101,7 +108,9 @@ def _section(store: Path, files: dict[str, bytes]) -> dict[str, Any]:
         "simulated": SIMULATED in notes,
         "notes": [note for note in notes if note != SIMULATED],
         "facts": {
-            k.replace("_", " "): v for k, v in facts.items() if k not in ("path", "notes", "checks")
+            k.replace("_", " "): v
+            for k, v in facts.items()
+            if k not in ("path", "notes", "checks", "clusters")
         },
         "blocks": blocks,
     }

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-_MAX_LABEL_LENGTH = 28
+_MAX_LABEL_LENGTH = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +49,9 @@ def ordered_colours(count: int) -> np.ndarray:
 
 
 def short(label: object) -> str:
-    return str(label)[-_MAX_LABEL_LENGTH:]
+    """Long names differ at their starts or at their ends."""
+    text, half = str(label), _MAX_LABEL_LENGTH // 2
+    return text if len(text) <= _MAX_LABEL_LENGTH else f"{text[:half]}\u2026{text[1 - half :]}"
 
 
 def evenly(count: int, most: int) -> np.ndarray:

@@ -46,11 +46,12 @@ def exemplars(result: xr.Dataset) -> Parts:
                 markersize=3,
                 markevery=[-1],
             )
-        own.set_title(f"{short(stage)} ({len(rows):,} exemplars)")
+        own.set_title(f"{short(stage)}\nn = {len(rows):,}")
     across, up = [channels[k] for k in plane] if len(plane) == 2 else ("step", channels[0])
     figure.supxlabel(short(across), fontsize="medium")
     figure.supylabel(short(up), fontsize="medium")
-    caption = f"Up to {_MOST_CURVES} of each stage. A dot marks the end."
+    shown = f"{len(classes)} of {result.sizes['candidate']} stages"
+    caption = f"Up to {_MOST_CURVES} exemplars each of {shown}. A dot marks the end."
     yield Picture("exemplars", "The exemplars", caption, figure)
 
 
@@ -64,7 +65,8 @@ def _evaluation(result: xr.Dataset, check: str) -> Parts:
     how = f"On {count:,} trials that have a known stage and are not exemplars."
     if check == CROSS_VALIDATION:
         how = (
-            f"On the {count:,} exemplars, in {result.attrs['folds']} folds that each keep a "
+            f"On {count:,} of the {result.sizes['exemplar']:,} exemplars, in "
+            f"{result.attrs['folds']} folds that each keep a "
             f"{result.attrs['unit']} whole."
         )
     overall = {"all": "accuracy", "within one stage": "within_one"}
@@ -75,7 +77,7 @@ def _evaluation(result: xr.Dataset, check: str) -> Parts:
     rows = [[method, *map(_share, own)] for method, own in zip(methods, shares, strict=True)]
     yield Table(f"Accuracy: {check}", how, ["classifier", *overall, *classes], rows)
 
-    side = min(9, 2.6 + 0.3 * len(classes))
+    side = min(9, 2.6 + 0.3 * len(classes)) + 0.07 * max(len(short(name)) for name in classes)
     figure, axes = panels(len(methods), 2, (side, side - 0.4))
     for own, method, counts in zip(axes, methods, result["confusion"].values, strict=True):
         _draw_confusion(own, counts, classes)

@@ -8,17 +8,22 @@ import numpy as np
 from hpckit.store import folders, summary
 from hpckit.store.options import ReadOptions
 from hpckit.store.result_store import open_result
+from hpckit.store.trajectories import FEATURES, SAMPLE
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_NOT_SHOWN = "table", "classifier", "hpckit_version", "notes"
+_NOT_SHOWN = "table", "classifier", "hpckit_version", "notes", "id_columns", FEATURES
+_MOST_CLUSTERS = 30
 
 
 def describe(source: list[str], options: ReadOptions) -> dict[str, Any]:
     path = Path(source[0])
-    if len(source) > 1 or (kind := folders.kind_of(path)) not in _FINDINGS:
-        return summary.describe(source, options)
+    if (kind := folders.kind_of(path)) not in _FINDINGS or len(source) > 1:
+        facts = summary.describe(source, options)
+        return facts | (
+            _sample(path, facts) if len(source) == 1 and kind == folders.TRAJECTORIES else {}
+        )
     if not folders.read_attrs(path, kind)["complete"]:
         return {"path": str(path), "complete": False}
     return describe_result(path, kind, open_result(path, kind))
@@ -67,7 +72,38 @@ def _stages(result: "xr.Dataset") -> dict[str, Any]:
     return findings
 
 
+def _clusters(result: "xr.Dataset") -> dict[str, Any]:
+    labels, silhouettes = result["cluster"].values, result["silhouette"].to_series()
+    table = result[
+        [name for name in ("members", "medoid_id", "stability") if name in result]
+    ].to_dataframe()
+    table = table.rename(columns={"medoid_id": "medoid"}).assign(
+        silhouette=silhouettes.groupby(labels).mean()
+    )
+    rows = table.round(3).head(_MOST_CLUSTERS).to_dict("index")
+    return {
+        "trajectories": len(labels),
+        "k": len(table),
+        "loss": result["loss"].item(),
+        "silhouette": float(silhouettes.mean()),
+        # NaN is not JSON.
+        "clusters": {str(k): {n: v for n, v in own.items() if v == v} for k, own in rows.items()},
+    }
+
+
+def _sample(path: Path, facts: dict[str, Any]) -> dict[str, Any]:
+    record = folders.read_attrs(path, folders.TRAJECTORIES).get(SAMPLE)
+    if not record or not record["match"] or record["n"] != facts["trajectories"]:
+        return {}
+    means = {
+        key: float(np.mean([own[key] for own in record["match"].values()]))
+        for key in ("sample", "uniform")
+    }
+    return {"mean_ks_distance": means}
+
+
 _FINDINGS = {
+    folders.CLUSTERS: _clusters,
     folders.NEIGHBORS: _neighbors,
     folders.COMPARISON: _comparison,
     folders.CLASSIFIER: _classifier,

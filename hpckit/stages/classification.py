@@ -6,17 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hpckit.distances.groups import is_absent
 from hpckit.engine.cost import PROCESS_BYTES, Cost
 from hpckit.engine.work import Computation, Work
 from hpckit.stages.evaluation import BASELINE, CrossValidation, scored
-from hpckit.stages.feasibility import LANDING, applicable, feasible_stages
+from hpckit.stages.feasibility import LANDING, applicable, denied
 from hpckit.stages.labels import UNKNOWN, Exemplars, codes_of
 from hpckit.stages.model import Model
 from hpckit.stages.options import ClassifierOptions
 from hpckit.stages.selection import Settings, settle
 from hpckit.store import folders, names
-from hpckit.store.result_store import Arrays
+from hpckit.store.result_store import Arrays, with_variables
 from hpckit.store.trajectories import SIMULATED, Trajectories, digest_of
 
 if TYPE_CHECKING:
@@ -40,24 +39,17 @@ class _Deciding:
 
 def decisions(work: Work, model: Model, trials: Trajectories, name: str = "trials") -> Arrays:
     """`Model.decide` in blocks, and the mask `feasible`."""
-    trials, feasible = model.matched(trials), model.feasible(trials)
+    trials, feasible = model.exemplars.matched(trials), model.feasible(trials)
     seconds = model.seconds(trials)
 
     def block_size() -> int:
         share = seconds.sum() / (4 * work.slots) if work.slots > 1 else math.inf
         return math.ceil(max(min(_TASK_SECONDS, share), _SHORTEST_SECONDS) / seconds.mean())
 
-    size, gathered = work.settled(f"block of {name}", block_size), {"feasible": feasible}
-
-    def place(index: int, part: Arrays) -> None:
-        for key, values in part.items():
-            if key not in gathered:
-                gathered[key] = np.empty((len(trials), *values.shape[1:]), values.dtype)
-            gathered[key][index * size : (index + 1) * size] = values
-
+    size = work.settled(f"block of {name}", block_size)
     task = _Deciding(model, work.shared(name, trials.bare()), feasible, size)
-    work.run(task, np.add.reduceat(seconds, np.arange(0, len(trials), size)), "Classifying", place)
-    return gathered
+    costs = np.add.reduceat(seconds, np.arange(0, len(trials), size))
+    return work.gathered(task, costs, "Classifying") | {"feasible": feasible}
 
 
 def per_trial(model: Model, trials: Trajectories, decided: Arrays) -> "xr.Dataset":
@@ -111,15 +103,12 @@ class Classification:
             checks = self.validation and [self.validation.unit, self.validation.folds]
             return self.options.model_dump(mode="json") | {
                 "label": self.label,
-                "cross-validation": checks,
                 "exemplars_digest": [self.exemplars.digest(), self.settings],
-                "data_digest": digest_of(self._matched()),
+                "cross-validation": checks,
+                "data_digest": digest_of(self.exemplars.matched(self.trials)),
             }
 
         return Computation(folders.STAGES, request, self._compute)
-
-    def _matched(self) -> Trajectories:
-        return self._stand_in().matched(self.trials)
 
     def _stand_in(self) -> Model:
         """A model whose settings cost nothing to choose, and are the dearest to use."""
@@ -135,7 +124,7 @@ class Classification:
     def cost(self, slots: int, timed: bool) -> Cost:
         """From nominal rates."""
         model, count = self._stand_in(), len(self.trials)
-        seconds = model.seconds(self._matched()).sum()
+        seconds = model.seconds(self.exemplars.matched(self.trials)).sum()
         fitting = 0.3 + 2 * model.seconds(self.exemplars.trials).sum()
         folds = self.validation.folds if self.validation else 0
         size = count * (9 * len(self.exemplars.classes) + 100 + 16 * len(self.trials.variables))
@@ -156,7 +145,10 @@ class Classification:
 
         exemplars, checks = self.exemplars, {}
         notes = [SIMULATED] * self.trials.is_simulated + self._doubts()
-        truth = self._truth()
+        known = truth = np.full(len(self.trials), UNKNOWN)
+        if self.label:
+            known = codes_of(self.trials.variables[self.label], exemplars.classes)
+            truth = exemplars.unseen(self.trials, known)
         settings = work.settled("rule", lambda: self.settings or settle(exemplars, self.options))
         model = Model(exemplars, self.options, settings)
         decided = decisions(work, model, self.trials)
@@ -166,7 +158,7 @@ class Classification:
             checks[CROSS_VALIDATION] = self.validation.run(work)
         if (truth != UNKNOWN).any():
             checks[HELD_OUT] = held_out(work, model, self.trials, truth, decided["code"])
-            if (truth == UNKNOWN).sum() > is_absent(self.trials.variables[str(self.label)]).sum():
+            if (truth != known).any():
                 notes.append("Held-out trials may be by the exemplars' people, and so be easier.")
 
         parts = [per_trial(model, self.trials, decided), model.to_dataset()]
@@ -174,36 +166,18 @@ class Classification:
             names_of_checks = xr.Variable("check", np.array(list(checks), object))
             parts.append(xr.concat(checks.values(), names_of_checks))
         result = xr.merge(parts, compat="equals", join="exact", combine_attrs="no_conflicts")
-        for name, values in self.trials.variables.items():
-            own = "true_stage" if name == self.label else name
-            taken = own in result.variables or own in result.dims
-            result[f"source_{own}" if taken else own] = "trajectory", values
-        return result.assign_attrs(notes=notes, table=["trajectory"])
-
-    def _truth(self) -> np.ndarray:
-        """The true stage codes of the trials that are not themselves exemplars."""
-        if not self.label:
-            return np.full(len(self.trials), UNKNOWN)
-        truth = codes_of(self.trials.variables[self.label], self.exemplars.classes)
-        trials, known = self._matched(), self.exemplars.trials
-        row_of = {name: row for row, name in enumerate(known.ids)}
-        for row in (row for row, name in enumerate(trials.ids) if name in row_of):
-            # Two sets may well use the same ids for other trials.
-            own, other = trials.take([row]), known.take([row_of[trials.ids[row]]])
-            if own.lengths == other.lengths and np.array_equal(own.values(), other.values()):
-                truth[row] = UNKNOWN
-        return truth
+        variables = {
+            "true_stage" if n == self.label else n: v for n, v in self.trials.variables.items()
+        }
+        result = with_variables(result, variables)
+        return result.assign_attrs(
+            notes=notes, table=["trajectory"], id_columns=self.trials.attrs.get("id_columns", [])
+        )
 
     def _doubts(self) -> list[str]:
-        rules, classes, known = self.options.rules, self.exemplars.classes, self.exemplars.trials
-        if not (table := applicable(rules, classes, self.trials)):
-            skipped = rules == "paper" and names.find(LANDING, self.trials.variables)
-            note = "The paper's rules are not applied, since the stages are not its 1 to 4."
-            return [note] * bool(skipped)
-        if not all(names.find(variable, known.variables) for variable in table):
-            return []
-        allowed = feasible_stages(rules, classes, known)[
-            np.arange(len(known)), self.exemplars.codes
-        ]
-        note = f"{np.count_nonzero(~allowed):,} exemplar(s) have a stage that the rules deny them."
-        return [note] * (not allowed.all())
+        rules = self.options.rules
+        applied = applicable(rules, self.exemplars.classes, self.trials)
+        if not applied and rules == "paper" and names.find(LANDING, self.trials.variables):
+            return ["The paper's rules are not applied, since the stages are not its 1 to 4."]
+        count = denied(rules, self.exemplars)
+        return [f"{count:,} exemplar(s) have a stage that the rules deny them."] * bool(count)

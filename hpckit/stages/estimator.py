@@ -9,20 +9,22 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from hpckit.distances.inputs import open_sides
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.engine.work import Work
 from hpckit.errors import HpckitError, explained_os_errors
 from hpckit.stages.classification import Classification, decisions, held_out, per_trial
 from hpckit.stages.evaluation import CrossValidation
+from hpckit.stages.feasibility import denied
 from hpckit.stages.labels import UNKNOWN, Exemplars, codes_of, labels_of
 from hpckit.stages.model import Model
 from hpckit.stages.options import ClassifierOptions, ValidationOptions
 from hpckit.store import folders
 from hpckit.store.importing import trajectories_of
+from hpckit.store.in_memory import tables_in
 from hpckit.store.options import ReadOptions
 from hpckit.store.result_store import write_result
+from hpckit.store.trajectories import Trajectories, numbered
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -89,8 +91,17 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
         return ClassifierOptions.checked(**own | {"scale": scale, "rules": self.rules or "none"})
 
     def _exemplars(self, dataset: Any, stages: Any) -> Exemplars:
-        trials = open_sides(dataset, None, ReadOptions.checked(channels=self.channels))[0]
-        return Exemplars.among(trials, labels_of(trials, stages))
+        reading = ReadOptions.checked(channels=self.channels)
+        trials = trajectories_of(dataset, reading)
+        exemplars = Exemplars.among(trials, labels_of(trials, stages), reading.channels)
+        denied(self._options().rules, exemplars)
+        return exemplars
+
+    def _trials(self, dataset: Any) -> Trajectories:
+        """In a table, a channel that happens to be constant must still be read as one."""
+        channels = list(self._fitted().exemplars.trials.channels)
+        is_table = tables_in(dataset) is not None and channels != list(numbered(len(channels)))
+        return trajectories_of(dataset, ReadOptions(channels=channels if is_table else None))
 
     def _fitted(self) -> Model:
         if not hasattr(self, "model_"):
@@ -112,7 +123,7 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
         """Return each trajectory's stage."""
         model = self._fitted()
         with _engine(**compute) as engine:
-            return self.classes_[decisions(Work(engine), model, trajectories_of(dataset))["code"]]
+            return self.classes_[decisions(Work(engine), model, self._trials(dataset))["code"]]
 
     @explained_os_errors()
     def classify(
@@ -128,7 +139,7 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
 
         With `out`, the result is also stored for `hpckit report`, and the same call resumes it.
         """
-        model, trials = self._fitted(), trajectories_of(dataset)
+        model, trials = self._fitted(), self._trials(dataset)
         with _engine(**compute) as engine:
             if out is None:
                 return per_trial(model, trials, decisions(Work(engine), model, trials))
@@ -145,11 +156,13 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
 
     @explained_os_errors()
     def evaluate(self, dataset: Any, stages: Any, **compute: Any) -> "xr.Dataset":
-        """Score this classifier and the nearest centroid on trajectories that it has not seen.
+        """Score this classifier and the nearest centroid on the trials that are not exemplars.
 
         Returns `accuracy`, `within_one`, `stage_accuracy`, `confusion` and `agreement`.
         """
         model, (trials, truth) = self._fitted(), self._labelled(dataset, stages)
+        if ((truth := model.exemplars.unseen(trials, truth)) == UNKNOWN).all():
+            raise HpckitError("These are all exemplars. To test on them, use cross_validate.")
         with _engine(**compute) as engine:
             work = Work(engine)
             return held_out(work, model, trials, truth, decisions(work, model, trials)["code"])
@@ -167,8 +180,8 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
             exemplars = self._exemplars(dataset, stages)
             return CrossValidation.of(exemplars, options, validation).run(Work(engine))
 
-    def _labelled(self, dataset: Any, stages: Any) -> tuple[Any, np.ndarray]:
-        classes, trials = self._fitted().exemplars.classes, trajectories_of(dataset)
+    def _labelled(self, dataset: Any, stages: Any) -> tuple[Trajectories, np.ndarray]:
+        classes, trials = self._fitted().exemplars.classes, self._trials(dataset)
         truth = codes_of(labels_of(trials, stages), classes)
         if (truth == UNKNOWN).all():
             raise HpckitError("No trial has a stage to check against.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hpckit.distances.groups import EACH_TRAJECTORY
 from hpckit.engine.work import Work
 from hpckit.errors import HpckitError
 from hpckit.stages.feasibility import feasible_stages
@@ -80,15 +81,19 @@ class CrossValidation:
         return int(self.fold_of.max()) + 1
 
     @property
+    def testable(self) -> np.ndarray:
+        """A trial can be right only if its stage has an exemplar in another fold."""
+        pairs = np.unique(np.column_stack([self.exemplars.codes, self.fold_of]), axis=0)
+        return np.bincount(pairs[:, 0])[self.exemplars.codes] > 1
+
+    @property
     def obstacle(self) -> str | None:
-        return (
-            None
-            if self.folds > 1
-            else (
-                f"All the exemplars have one {self.unit}, so none can be left out. To leave "
-                "out single trials, use --unit trajectory."
-            )
+        if self.testable.any():
+            return None
+        remedy = " To leave out single trials, use --unit trajectory." * (
+            self.unit != EACH_TRAJECTORY
         )
+        return f"No stage has exemplars in more than one fold by {self.unit}.{remedy}"
 
     def __call__(self, fold: int) -> Arrays:
         tested, kept = (
@@ -110,5 +115,6 @@ class CrossValidation:
                 codes[name][self.fold_of == fold] = own
 
         work.run(self, np.ones(self.folds), "Cross-validating", place)
-        measures = scored(self.exemplars.codes, codes, self.exemplars.classes)
+        codes = {name: own[self.testable] for name, own in codes.items()}
+        measures = scored(self.exemplars.codes[self.testable], codes, self.exemplars.classes)
         return measures.assign_attrs(unit=self.unit, folds=self.folds)

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from hpckit.errors import HpckitError, listing
-from hpckit.stages.labels import position_of, stage_numbers
+from hpckit.stages.labels import Exemplars, position_of, stage_number
 from hpckit.store import names
 from hpckit.store.trajectories import Trajectories
 
 LANDING = "landing"
 PAPER_RULES = {"unsuccessful": [1, 2], "unsafe": [1, 2, 3], "safe": [2, 3, 4]}
+
+_STAGES = {1, 2, 3, 4}
+_MOST_DENIED = 0.1
 
 Table = Mapping[str, Mapping[str, Sequence[str]]]
 
@@ -20,18 +23,24 @@ def applicable(rules: Any, classes: np.ndarray, trials: Trajectories) -> Table:
     """The paper's rules need a landing, and stages that are its own. Others always apply."""
     if not isinstance(rules, str):
         return rules
-    numbers = stage_numbers(classes)
-    if rules == "none" or numbers is None or not set(numbers) <= {1, 2, 3, 4}:
+    numbers = list(map(stage_number, classes))
+    if rules == "none" or not names.find(LANDING, trials.variables):
+        return {}
+    if None in numbers and len(_STAGES.intersection(numbers)) > 1:
+        raise HpckitError(
+            f"The paper's rules do not know the stage {str(classes[numbers.index(None)])!r}. "
+            "Correct it, or use --rules none (rules=None)."
+        )
+    if not set(numbers) <= _STAGES:
         return {}
     allowed = {
-        landing: [str(label) for label in classes[np.isin(numbers, stages)]]
+        landing: [str(label) for label in classes[[number in stages for number in numbers]]]
         for landing, stages in PAPER_RULES.items()
     }
-    return {LANDING: allowed} if names.find(LANDING, trials.variables) else {}
+    return {LANDING: allowed}
 
 
-def feasible_stages(rules: Any, classes: np.ndarray, trials: Trajectories) -> np.ndarray:
-    """Return a mask (trial, stage)."""
+def _allowed(rules: Any, classes: np.ndarray, trials: Trajectories) -> np.ndarray:
     feasible = np.ones((len(trials), len(classes)), bool)
     for variable, allowed in applicable(rules, classes, trials).items():
         values = trials.variables[
@@ -48,12 +57,33 @@ def feasible_stages(rules: Any, classes: np.ndarray, trials: Trajectories) -> np
                     f"only {listing(allowed)}. Correct it, or give other --rules."
                 )
         feasible &= masks[[rows[value] for value in values.tolist()]]
+    return feasible
+
+
+def feasible_stages(rules: Any, classes: np.ndarray, trials: Trajectories) -> np.ndarray:
+    """Return a mask (trial, stage)."""
+    feasible = _allowed(rules, classes, trials)
     if not (possible := feasible.any(axis=1)).all():
         raise HpckitError(
             f"The rules allow trajectory {trials.ids[possible.argmin()]!r} none of the exemplars' "
             f"stages ({listing(classes)}). Add exemplars, or give other --rules."
         )
     return feasible
+
+
+def denied(rules: Any, exemplars: Exemplars) -> int:
+    """How many exemplars the rules would deny their own stage."""
+    classes, trials = exemplars.classes, exemplars.trials
+    if not all(names.find(name, trials.variables) for name in applicable(rules, classes, trials)):
+        return 0
+    allowed = _allowed(rules, classes, trials)[np.arange(len(trials)), exemplars.codes]
+    # Two or three classes that happen to be numbered need not be the paper's stages.
+    if rules == "paper" and len(classes) < len(_STAGES) and 1 - allowed.mean() > _MOST_DENIED:
+        raise HpckitError(
+            f"The paper's rules deny {(~allowed).sum():,} of {len(trials):,} exemplars their own "
+            f"stage. If {listing(classes)} are not its stages, use --rules none (rules=None)."
+        )
+    return int((~allowed).sum())
 
 
 def _mask(stages: Sequence[str], classes: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from hpckit.distances.groups import Groups, is_absent, units_of
 from hpckit.errors import HpckitError, listing
 from hpckit.store import names
 from hpckit.store.in_memory import as_variable, in_order_of, loaded
-from hpckit.store.trajectories import Trajectories, digest_of
+from hpckit.store.trajectories import Trajectories, digest_of, numbered
 from hpckit.store.trajectory_store import steps_of
 
 MAX_EXEMPLARS, MAX_STAGES = 5000, 200
@@ -19,19 +19,51 @@ _NUMBERED = re.compile(r"(?:(?:learning_?)?stage|ls|l)?_?([0-9]+)(?:_0)?")
 _DREYFUS = {"novice": 1, "advanced_beginner": 2, "competent": 3, "proficient": 4}
 
 
+def stage_number(label: object) -> int | None:
+    """That of a name like 2, "Stage 2", "L2" or "advanced beginner"."""
+    if isinstance(label, int | np.integer) and not isinstance(label, bool):
+        return int(label)
+    text = str(label)
+    match = not text.startswith(("-", ".")) and _NUMBERED.fullmatch(names.plain(text))
+    return int(match[1]) if match else _DREYFUS.get(names.plain(text))
+
+
 def stage_numbers(classes: np.ndarray) -> np.ndarray | None:
-    """The number of each stage, if all are named like 2, "Stage 2", "L2" or "advanced beginner"."""
-    if classes.dtype.kind in "iu":
-        return classes.astype(np.int64)
-    plain = [names.plain(str(label)) for label in classes]
-    numbers = [int(m[1]) if (m := _NUMBERED.fullmatch(t)) else _DREYFUS.get(t) for t in plain]
+    """The number of each stage, if all have one."""
+    numbers = list(map(stage_number, classes))
     return None if None in numbers else np.array(numbers)
+
+
+def _ordered(groups: Groups) -> Groups:
+    """Refuse doubts and double spellings, and put numbered stages in their order."""
+    texts, spelled = list(map(str, groups.labels)), dict[int | None, str]()
+    for text, number in zip(texts, map(stage_number, groups.labels), strict=True):
+        if "?" in text or (not text.strip("-\u2013\u2014. ") and "+" not in texts):
+            raise HpckitError(
+                f"{text!r} is no stage. For a trial whose stage is not known, leave it empty."
+            )
+        # 7 and 007 may be two codes. 1 and "Stage 1" are one stage.
+        twin = spelled.setdefault(number, text)
+        if number is not None and twin != text and not (twin + text).isdigit():
+            raise HpckitError(f"The stages {twin!r} and {text!r} are one. Spell them alike.")
+    if (numbers := stage_numbers(groups.labels)) is None:
+        return groups
+    order = np.argsort(numbers, kind="stable")
+    return Groups(groups.labels[order], np.argsort(order)[groups.codes])
 
 
 def labels_of(trials: Trajectories, stages: Any) -> np.ndarray:
     """One label for each trial, from a variable's name or from the labels themselves."""
     if isinstance(stages, str):
         return trials.variables[names.require(stages, trials.variables, "variable")]
+    if hasattr(stages, "iloc") and stages.index.dtype.kind == "O":
+        # A Series may list just some trials, by id or by the parts of it.
+        ids = [
+            "/".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in stages.index
+        ]
+        stages = stages.set_axis(ids)
+        if stages.index.is_unique and set(ids) <= set(trials.ids):
+            stages = stages.reindex(trials.ids)
     labels = as_variable(in_order_of(trials.ids, stages, "The list of stages"))
     if labels.shape != (len(trials),):
         raise HpckitError(
@@ -76,17 +108,24 @@ class Exemplars:
     trials: Trajectories
     classes: np.ndarray
     codes: np.ndarray
+    recorded: tuple[str, ...]
+    """All the channels of their dataset, in its order."""
 
     @classmethod
     def among(
-        cls, trials: Trajectories, labels: np.ndarray, per_stage: int | None = None, seed: int = 0
+        cls,
+        trials: Trajectories,
+        labels: np.ndarray,
+        channels: list[str] | None,
+        per_stage: int | None = None,
+        seed: int = 0,
     ) -> Self:
         """The trials that have a label, or at most `per_stage` of each stage, drawn at random."""
         rows = np.flatnonzero(~is_absent(labels))
         if not len(rows):
             raise HpckitError("No trial has a stage, so there are no exemplars.")
         labelled = trials.take(rows).replace(variables={"stage": _whole(labels[rows])})
-        groups = Groups.of(labelled, "stage")
+        groups = _ordered(Groups.of(labelled, "stage"))
         if not 2 <= len(groups.labels) <= MAX_STAGES:
             raise HpckitError(
                 f"A classifier needs exemplars of 2 to {MAX_STAGES} stages, and these have "
@@ -99,13 +138,47 @@ class Exemplars:
                 "some with --per-stage, or choose them with hk.select."
             )
         kept = trials.take(rows[chosen])
-        return cls(loaded(kept, steps_of(kept)), groups.labels, groups.codes[chosen])
+        kept = kept.with_channels(names.chosen(channels, kept.channels)) if channels else kept
+        return cls(
+            loaded(kept, steps_of(kept)), groups.labels, groups.codes[chosen], trials.channels
+        )
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def take(self, rows: np.ndarray) -> Self:
         return dataclasses.replace(self, trials=self.trials.take(rows), codes=self.codes[rows])
+
+    def matched(self, trials: Trajectories) -> Trajectories:
+        """Other trials with the exemplars' channels. Unnamed ones are in the dataset's order."""
+        used, recorded, given = self.trials.channels, self.recorded, trials.channels
+        unnamed = numbered(len(given))
+        if unnamed in (given, recorded) and len(given) == len(recorded):
+            trials = trials.replace(channels=recorded)
+        elif (
+            given == unnamed
+            and len(given) == len(used)
+            and used == tuple(filter(used.__contains__, recorded))
+        ):
+            trials = trials.replace(channels=used)
+        found = [names.find(name, trials.channels) for name in used]
+        if None in found or trials.channels == unnamed != recorded:
+            raise HpckitError(
+                f"The data has the channels {listing(given)}, and the exemplars have "
+                f"{listing(used)}. Name the channels alike, or fit on common ones with channels=."
+            )
+        return trials.with_channels([str(name) for name in found]).replace(channels=used)
+
+    def unseen(self, trials: Trajectories, truth: np.ndarray) -> np.ndarray:
+        """The true stage codes of these trials, but UNKNOWN for those that are exemplars."""
+        truth, trials = truth.copy(), self.matched(trials)
+        row_of = {name: row for row, name in enumerate(self.trials.ids)}
+        for row in (row for row, name in enumerate(trials.ids) if name in row_of):
+            # Two sets may well use the same ids for other trials.
+            own, other = trials.take([row]), self.trials.take([row_of[trials.ids[row]]])
+            if own.lengths == other.lengths and np.array_equal(own.values(), other.values()):
+                truth[row] = UNKNOWN
+        return truth
 
     def digest(self) -> str:
         stages = {"exemplar stage": self.classes[self.codes]}

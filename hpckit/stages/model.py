@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from hpckit.distances.dtw import Dtw
-from hpckit.distances.inputs import with_channels_of
 from hpckit.distances.options import DistanceOptions
 from hpckit.distances.scaling import Scaling
 from hpckit.errors import HpckitError
@@ -36,9 +35,6 @@ class Model:
         self.exemplars, self.options = exemplars, options
         self.settings = settings or settle(exemplars, options)
         self._stages = stage_slices(exemplars.codes, len(exemplars.classes))
-
-    def matched(self, trials: Trajectories) -> Trajectories:
-        return with_channels_of(self.exemplars.trials, trials, "the exemplars")
 
     def feasible(self, trials: Trajectories) -> np.ndarray:
         return feasible_stages(self.options.rules, self.exemplars.classes, trials)
@@ -149,7 +145,14 @@ class Model:
                 "channel": np.array(trials.channels, object),
                 "candidate": classes,
             },
-            self.described() | {"classifier": {"options": options, "settings": self.settings}},
+            self.described()
+            | {
+                "classifier": {
+                    "options": options,
+                    "settings": self.settings,
+                    "recorded": list(self.exemplars.recorded),
+                }
+            },
         )
 
     @classmethod
@@ -163,7 +166,12 @@ class Model:
         codes = stored.indexes["candidate"].get_indexer(stored["exemplar_stage"].values)
         saved, exemplars = (
             stored.attrs["classifier"],
-            Exemplars(trials, stored["candidate"].values, codes),
+            Exemplars(
+                trials,
+                stored["candidate"].values,
+                codes,
+                tuple(stored.attrs["classifier"]["recorded"]),
+            ),
         )
         return cls(exemplars, ClassifierOptions.checked(**saved["options"]), saved["settings"])
 

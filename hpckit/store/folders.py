@@ -14,7 +14,7 @@ from hpckit.errors import HpckitError
 from hpckit.version import VERSION
 
 TRAJECTORIES, MATRIX, NEIGHBORS, COMPARISON = "trajectories", "matrix", "neighbors", "comparison"
-CLASSIFIER, STAGES = "classifier", "stages"
+CLASSIFIER, STAGES, CLUSTERS = "classifier", "stages", "clusters"
 DESCRIPTIONS = {
     TRAJECTORIES: "a trajectory store",
     MATRIX: "a distance matrix",
@@ -22,6 +22,7 @@ DESCRIPTIONS = {
     COMPARISON: "a group test",
     CLASSIFIER: "a saved classifier",
     STAGES: "a classification",
+    CLUSTERS: "a clustering",
 }
 FORMAT_VERSIONS = dict.fromkeys(DESCRIPTIONS, 1)
 SCRATCH = ".scratch"

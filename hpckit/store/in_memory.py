@@ -65,7 +65,11 @@ def as_variable(values: Any) -> np.ndarray:
     # From the values again: in a list of words, NumPy has turned NaN into "nan".
     items = [None if _is_missing(v) else v for v in np.asarray(values, object).ravel().tolist()]
     given = [item for item in items if item is not None]
-    for kind, dtype in (int | float, "f8"), (np.datetime64, "M8[ns]"), (np.timedelta64, "m8[ns]"):
+    for kind, dtype in (
+        (int | float | np.integer | np.floating, "f8"),
+        (np.datetime64, "M8[ns]"),
+        (np.timedelta64, "m8[ns]"),
+    ):
         if given and all(isinstance(item, kind) for item in given):
             return np.array(items, dtype).reshape(array.shape)
     texts = ["" if v is None else v.decode() if isinstance(v, bytes) else str(v) for v in items]

@@ -52,6 +52,12 @@ def match_rows(
 
     pairs = [_comparable(values, others[name]) for name, values in keys.items()]
     wanted, offered = (list(zip(*side, strict=True)) for side in zip(*pairs, strict=True))
+    if partial and len(set(wanted)) < len(wanted):
+        lacking = [name for name in id_columns if name not in shared] or ["trajectory"]
+        raise HpckitError(
+            f"{source} must name single trials, and its {listing(keys)} does not. Add or rename a "
+            f"column for the {listing(lacking)}. It has: {listing(others)}."
+        )
     position_of: dict[tuple, int] = {}
     for position, key in enumerate(offered):
         if position_of.setdefault(key, position) != position:
@@ -63,12 +69,17 @@ def match_rows(
             )
     if partial and (strays := position_of.keys() - set(wanted)):
         stray = _spelled(keys, min(strays, key=position_of.__getitem__))
-        raise HpckitError(f"{source} has an entry for {stray}, and the data has no such trial.")
+        raise HpckitError(
+            f"{source} has an entry for {stray}, and the data has no such trial. Its first is "
+            f"{_spelled(keys, wanted[0])}."
+        )
     return np.array([position_of.get(key, -1) for key in wanted]), list(keys)
 
 
 def _spelled(keys: Mapping[str, object], values: Sequence[str]) -> str:
-    return ", ".join(f"{name} {value}" for name, value in zip(keys, values, strict=True))
+    return ", ".join(
+        f"{name} {value or '(empty)'}" for name, value in zip(keys, values, strict=True)
+    )
 
 
 def _texts(values: np.ndarray) -> list[str]:

@@ -3,13 +3,15 @@
 import fnmatch
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from hpckit.errors import HpckitError, suggestion
 
 _DIGITS = re.compile(r"([0-9]+)")
 ID_SUFFIX = r"(_?(id|index|idx|no|nr|num|number))?"
 PERSON_WORDS = "participant|subject|subj|pid"
+_OTHER_PEOPLE = "person|sub|ppt|patient|user|child|athlete|player|learner|student|volunteer"
+_NOBODY = "file|session|block|day|group|condition|task"
 TRIAL_WORDS = "trial|episode|demo|run|rep|repetition"
 
 
@@ -33,12 +35,15 @@ def plain(name: str) -> str:
 def _usual(variables: Iterable[str], words: str) -> str | None:
     """The variable with the earliest of these usual names, such as `subject` or `Subject ID`."""
     spelled = {plain(name): name for name in variables}
-    patterns = (re.compile(word + ID_SUFFIX) for word in words.split("|"))
+    patterns = (re.compile(f"{word}({ID_SUFFIX}|_?code|_?name)") for word in words.split("|"))
     return next((spelled[n] for usual in patterns for n in spelled if usual.fullmatch(n)), None)
 
 
-def person_variable(variables: Iterable[str]) -> str | None:
-    return _usual(variables, PERSON_WORDS)
+def person_variable(variables: Collection[str], id_columns: Sequence[str] = ()) -> str | None:
+    """One with a usual name for people, or else what the ids number their trials within."""
+    outer = [name for name in id_columns[:-1] if name in variables and not _usual([name], _NOBODY)]
+    numbered = trial_variable(id_columns[-1:]) and next(iter(outer), None)
+    return _usual(variables, f"{PERSON_WORDS}|{_OTHER_PEOPLE}") or numbered
 
 
 def trial_variable(variables: Iterable[str]) -> str | None:

@@ -87,3 +87,13 @@ def open_result(path: Path, kind: str) -> "xr.Dataset":
     }
     left_out = *_BOOKKEEPING, "hpckit_format", "hpckit_format_version"
     return xr.Dataset(variables, attrs={k: v for k, v in attrs.items() if k not in left_out})
+
+
+def with_variables(result: "xr.Dataset", variables: Arrays) -> "xr.Dataset":
+    """Carry a source's per-trajectory variables over. One whose name is taken gets a prefix."""
+    taken = {*result.variables, *result.dims}
+    own = {
+        f"source_{name}" if name in taken else name: ("trajectory", v)
+        for name, v in variables.items()
+    }
+    return result.assign(own) if own else result

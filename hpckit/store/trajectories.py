@@ -14,6 +14,10 @@ from hpckit.errors import HpckitError
 
 BATCH_VALUES = 1 << 20
 SIMULATED = "simulated data"
+FEATURES = "features"
+"""The attribute that marks a store of features, and describes each of them."""
+SAMPLE = "sample"
+"""The attribute that says what a sample was drawn from, and how well it matches."""
 LENGTH, START, SIGNAL = "n_steps", "first_obs", "signal"
 _RESERVED = {"trajectory", "obs", "channel", "time", LENGTH, START, SIGNAL, "zarr.json", ".", ".."}
 
@@ -111,9 +115,11 @@ class Trajectories:
     def is_simulated(self) -> bool:
         return SIMULATED in self.attrs.get("notes", ())
 
-    def bare(self) -> Self:
+    def bare(self, keep_time: bool = False) -> Self:
         """Only what a distance depends on."""
-        return self.replace(time=None, variables={}, attrs={}, variable_attrs={})
+        return self.replace(
+            time=self.time if keep_time else None, variables={}, attrs={}, variable_attrs={}
+        )
 
     def values(self) -> np.ndarray:
         """Read the steps as one C-contiguous float64 array (step, channel). Do not write to it."""
@@ -137,11 +143,14 @@ class Trajectories:
             return slice(int(self.starts[0]), int(stops[-1]))
         return self.starts.repeat(self.lengths) + self._step_numbers()
 
-    def batches(self) -> Iterator[Self]:
-        """Runs of whole trajectories, of about `BATCH_VALUES` values, in order and unread."""
-        batch_of = self.offsets[:-1] // max(1, BATCH_VALUES // len(self.channels))
-        bounds = [0, *(np.flatnonzero(np.diff(batch_of)) + 1), len(self)]
-        for start, stop in itertools.pairwise(bounds):
+    def runs(self, steps: int) -> np.ndarray:
+        """The bounds of runs of whole trajectories, of about this many steps each."""
+        return np.append(np.flatnonzero(np.diff(self.offsets[:-1] // steps, prepend=-1)), len(self))
+
+    def batches(self, steps: int | None = None) -> Iterator[Self]:
+        """Such runs, in order and unread. By default, of about `BATCH_VALUES` values."""
+        bounds = self.runs(steps or max(1, BATCH_VALUES // len(self.channels)))
+        for start, stop in itertools.pairwise(bounds.tolist()):
             yield self.take(slice(start, stop))
 
     def locate(self, row: int) -> tuple[str, int]:

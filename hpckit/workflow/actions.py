@@ -1,33 +1,43 @@
 """Carry out one step, for a verb or for a job."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from hpckit.distances.inputs import open_sides
 from hpckit.distances.options import DistanceOptions, WarpOptions
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.errors import HpckitError
-from hpckit.report.summaries import describe_result
-from hpckit.store import folders, summary
+from hpckit.report.summaries import describe, describe_result
+from hpckit.store import folders, names, summary
 from hpckit.store.export import matrix_rows, new_file, result_rows, write_csv
-from hpckit.store.importing import import_store, save_store
+from hpckit.store.importing import import_store, save_store, trajectories_of
 from hpckit.store.matrix_store import open_matrix
 from hpckit.store.options import ReadOptions
-from hpckit.store.result_store import open_result
+from hpckit.store.result_store import open_result, with_variables
+from hpckit.store.trajectories import LENGTH, Trajectories
+from hpckit.store.trajectory_store import Steps, open_store, steps_of
 from hpckit.workflow.record import Record
 from hpckit.workflow.steps import (
     ClassifyStep,
+    ClusterStep,
     CompareStep,
     DistancesStep,
     ExportStep,
+    FeaturesStep,
     ImportStep,
     NeighborsStep,
     ReportStep,
+    SampleStep,
     SimulateStep,
     Step,
     WarpStep,
 )
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def perform_alone(step: Step, output: Path, compute: ComputeOptions, overwrite: bool) -> dict:
@@ -47,23 +57,32 @@ def perform(step: Step, output: Path, engine: Engine, overwrite: bool) -> dict[s
         case SimulateStep():
             from hpckit.workflow.simulating import simulated
 
-            save_store(lambda _: simulated(step, engine), output, overwrite)
-            return summary.describe([str(output)], ReadOptions())
+            return _saved(lambda _: simulated(step, engine), output, overwrite)
         case ImportStep():
             import_store(step.source, output, step.part(ReadOptions), overwrite, step.append)
             return summary.describe([str(output)], ReadOptions())
         case DistancesStep():
             return _distances(step, output, engine, overwrite)
-        case NeighborsStep() | CompareStep() | ClassifyStep():
+        case NeighborsStep() | CompareStep() | ClassifyStep() | ClusterStep():
             from hpckit.workflow.requests import request_of
 
             start = time.monotonic()
-            result, tasks = request_of(step).computation().run(engine, output, overwrite)
+            result, tasks = request_of(step, output).computation().run(engine, output, overwrite)
             seconds = round(time.monotonic() - start, 2)
             return describe_result(output, step.gives, result) | {
                 "tasks": tasks,
                 "seconds": seconds,
             }
+        case FeaturesStep():
+            from hpckit.manipulation.features import Extraction
+
+            def measured(_: Path) -> tuple[Trajectories, Steps]:
+                episodes = trajectories_of(step.source, step.part(ReadOptions))
+                return Extraction(episodes, step.task).run(engine)
+
+            return _saved(measured, output, overwrite)
+        case SampleStep():
+            return _saved(lambda _: _sample(step), output, overwrite)
         case ReportStep():
             from hpckit.report.page import write_report
 
@@ -74,8 +93,28 @@ def perform(step: Step, output: Path, engine: Engine, overwrite: bool) -> dict[s
             return _export(step, output, overwrite)
 
 
+def _saved(
+    produce: Callable[[Path], tuple[Trajectories, Steps]], output: Path, overwrite: bool
+) -> dict:
+    save_store(produce, output, overwrite)
+    return describe([str(output)], ReadOptions())
+
+
+def _sample(step: SampleStep) -> tuple[Trajectories, Steps]:
+    from hpckit.clustering.public import labels_for
+    from hpckit.clustering.sampling import sampled
+
+    if folders.kind_of(Path(step.source[0])) == folders.CLUSTERS:
+        raise HpckitError(f"Name the trajectories first, and then --clusters {step.source[0]}.")
+    trials = open_sides(step.source, None, step.part(ReadOptions))[0]
+    by = step.by and names.require(step.by, trials.variables, "variable")
+    chosen = sampled(
+        trials, labels_for(trials, Path(step.clusters[0]) if step.clusters else by), step
+    )
+    return chosen, steps_of(chosen)
+
+
 def _distances(step: DistancesStep, output: Path, engine: Engine, overwrite: bool) -> dict:
-    from hpckit.distances.inputs import open_sides
     from hpckit.distances.matrix import Matrix
     from hpckit.distances.stored import into_store
 
@@ -103,13 +142,29 @@ def _warp(step: WarpStep, output: Path, overwrite: bool) -> dict:
     return {"path": str(output), "steps": path.sizes["step"], "distance": path["distance"].item()}
 
 
+def _table(source: Path, kind: str, table: str | None) -> "xr.Dataset":
+    import xarray as xr
+
+    if table:
+        from hpckit.manipulation.tables import keyframe_table, statistics_table
+
+        return (keyframe_table if table == "keyframes" else statistics_table)(open_store(source))
+    if kind != folders.TRAJECTORIES:
+        return open_result(source, kind)
+    trials = open_store(source)
+    labels = xr.Dataset(coords={"trajectory": trials.ids}, attrs={"table": ["trajectory"]})
+    return with_variables(labels, {LENGTH: trials.lengths, **trials.variables})
+
+
 def _export(step: ExportStep, output: Path, overwrite: bool) -> dict:
     source = Path(step.source[0])
-    if (kind := folders.kind_of(source)) in step.takes["source"] - {folders.MATRIX}:
+    if not folders.kind_of(source):
+        raise HpckitError(f"{source} is {folders.description(source)}, not a store or a result.")
+    if (kind := folders.kind_of(source)) in step.takes["source"] - {folders.MATRIX} or step.table:
         if step.format != "csv":
             raise HpckitError(f"{source} exports as .csv. For pictures, use `hpckit report`.")
         with new_file(output, overwrite) as draft:
-            rows = write_csv(draft, result_rows(open_result(source, str(kind))))
+            rows = write_csv(draft, result_rows(_table(source, str(kind), step.table)))
         return {"path": str(output), "rows": rows - 1}
     matrix = open_matrix(source)
     with new_file(output, overwrite) as draft:

@@ -16,7 +16,7 @@ from hpckit.store.importing import files_of
 from hpckit.workflow.actions import perform
 from hpckit.workflow.job import Job
 from hpckit.workflow.record import Record
-from hpckit.workflow.steps import ClassifyStep, ImportStep, ReportStep, Step
+from hpckit.workflow.steps import ImportStep, ReportStep, Step
 
 _BEING_WRITTEN = "being written"
 
@@ -55,7 +55,9 @@ def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tup
         note_output(_content_of(output), origin)
         tasks = summary.get("tasks", {"computed": 1, "reused": 0})
         outcome = "skipped" if not tasks["computed"] else "resumed" if tasks["reused"] else "done"
-        notes = summary["notes"] if isinstance(step, ImportStep | ClassifyStep) else []
+        notes = (
+            summary["notes"] if step.run in ("import", "classify", "features", "cluster") else []
+        )
 
     record.data["outcomes"][name] = outcome
     record.save(

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from hpckit.clustering.options import ClusterOptions
+from hpckit.clustering.request import Clustering
 from hpckit.distances.cost import cost_of
 from hpckit.distances.inputs import open_sides
 from hpckit.distances.matrix import SMALLER, Matrix
@@ -19,6 +21,7 @@ from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.engine.progress import clock_text
 from hpckit.errors import HpckitError, size_text
+from hpckit.manipulation.features import Extraction
 from hpckit.store import capacity, folders
 from hpckit.store.appending import AppendConflictError, appended
 from hpckit.store.datasets import positions_of
@@ -32,12 +35,15 @@ from hpckit.workflow.requests import request_of
 from hpckit.workflow.simulating import simulated
 from hpckit.workflow.steps import (
     ClassifyStep,
+    ClusterStep,
     CompareStep,
     DistancesStep,
     ExportStep,
+    FeaturesStep,
     ImportStep,
     NeighborsStep,
     ReportStep,
+    SampleStep,
     SimulateStep,
     Step,
     WarpStep,
@@ -48,7 +54,7 @@ _TARGET_SECONDS = 3600
 _MARGIN, _START_SECONDS = 1.5, 300
 # Small beside any matrix, so these are not timed.
 _STORE_BYTES_PER_SECOND, _CSV_VALUES_PER_SECOND, _SIMULATED_STEPS_PER_SECOND = 1e9, 1.5e6, 1e7
-_REPORT_SECONDS = 2.0
+_MEASURED_STEPS_PER_SECOND, _REPORT_SECONDS = 1.5e6, 2.0
 _TABLE_KINDS = ExportStep.takes["source"] - {folders.MATRIX}
 _RESULT = (1000, 10)
 """Stands for any result but a matrix, as the shape of a table."""
@@ -138,11 +144,33 @@ class _Planner:
                 )
                 matrix = Matrix(open_sides(x, y, ReadOptions()), step.part(DistanceOptions))
                 return cost_of(matrix, self._slots, self._timed), matrix.shape
-            case NeighborsStep() | CompareStep() | ClassifyStep():
+            case NeighborsStep() | CompareStep() | ClassifyStep() | ClusterStep():
                 if isinstance(step, ClassifyStep) and self._input(step.model or [""]) is _RESULT:
                     raise _UnknownError
-                request = request_of(step, self._trajectories)
+                if isinstance(step, ClusterStep) and isinstance(
+                    shape := self._input(step.source), tuple
+                ):
+                    zeros = np.broadcast_to(np.zeros(1), shape)
+                    return Clustering(zeros, step.part(ClusterOptions), None).cost(
+                        1, False
+                    ), _RESULT
+                request = request_of(step, output, self._trajectories)
                 return request.cost(self._slots, self._timed), _RESULT
+            case FeaturesStep():
+                episodes = self._trajectories(step.source, step.part(ReadOptions))
+                made = _stand_in(Extraction(episodes, step.task).labels())
+                return _store_cost(made, made.lengths.sum() / _MEASURED_STEPS_PER_SECOND), made
+            case SampleStep():
+                trials = self._trajectories(step.source, step.part(ReadOptions))
+                if step.n > len(trials):
+                    raise HpckitError(
+                        f"n is {step.n:,}, and there are {len(trials):,} trajectories."
+                    )
+                trials = trials.replace(
+                    variables={"cluster": np.arange(len(trials)) % 2, **trials.variables}
+                )
+                made = _stand_in(trials.take(slice(step.n)))
+                return _store_cost(made, 1), made
             case ReportStep():
                 seconds = _REPORT_SECONDS * len(step.source)
                 return Cost(serial_seconds=seconds, disk_bytes=2_000_000, files=12), None
@@ -154,7 +182,8 @@ class _Planner:
                 return Cost(files=1), None
             case ExportStep():
                 shape = self._input(step.source)
-                if shape is step.source and folders.kind_of(Path(shape[0])) in _TABLE_KINDS:
+                is_table = shape is step.source and folders.kind_of(Path(shape[0])) in _TABLE_KINDS
+                if is_table or isinstance(shape, Trajectories):
                     shape = _RESULT
                 elif shape is step.source:
                     shape = open_matrix(Path(step.source[0])).shape

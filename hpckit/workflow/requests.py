@@ -4,33 +4,46 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from hpckit.clustering.options import ClusterOptions
+from hpckit.clustering.public import clustering_of
+from hpckit.clustering.request import MATRICES, Clustering
 from hpckit.distances.inputs import open_sides
 from hpckit.distances.neighbors import Search
 from hpckit.distances.options import GroupTestOptions, NeighborOptions
 from hpckit.distances.permutation import GroupTest
-from hpckit.errors import HpckitError
+from hpckit.errors import HpckitError, listing
 from hpckit.stages.classification import Classification
 from hpckit.stages.evaluation import CrossValidation
 from hpckit.stages.labels import Exemplars
 from hpckit.stages.model import Model
 from hpckit.stages.options import ClassifierOptions, RuleFile, ValidationOptions
-from hpckit.store import names
+from hpckit.store import folders, names
 from hpckit.store.importing import trajectories_of
 from hpckit.store.options import ReadOptions
 from hpckit.store.trajectories import Trajectories
-from hpckit.workflow.steps import ClassifyStep, CompareStep, NeighborsStep
+from hpckit.workflow.steps import ClassifyStep, ClusterStep, CompareStep, NeighborsStep
 
-Opener = Callable[[list[str], ReadOptions], Trajectories]
+Opener = Callable[[list[str], ReadOptions], Any]
 _USUAL_LABELS = "stage", "learning_stage", "label"
 
 
 def request_of(
-    step: NeighborsStep | CompareStep | ClassifyStep, opened: Opener = trajectories_of
-) -> Search | GroupTest | Classification:
+    step: NeighborsStep | CompareStep | ClassifyStep | ClusterStep,
+    output: Path,
+    opened: Opener = trajectories_of,
+) -> Search | GroupTest | Classification | Clustering:
     """A plan passes its own `opened`, which gives stand-ins for data that does not exist yet."""
     reading = step.part(ReadOptions)
-    trials, chosen = opened(step.source, reading), ReadOptions(channels=step.channels)
+    is_matrix = (
+        isinstance(step, ClusterStep) and folders.kind_of(Path(step.source[0])) == folders.MATRIX
+    )
+    trials: Any = step.source if is_matrix else opened(step.source, reading)
+    chosen = ReadOptions(channels=step.channels)
     match step:
+        case ClusterStep():
+            return clustering_of(
+                trials, step.part(ClusterOptions), chosen, output.parent / MATRICES
+            )
         case NeighborsStep():
             others = step.against and opened(step.against, reading)
             return Search(open_sides(trials, others, chosen), step.part(NeighborOptions))
@@ -44,8 +57,9 @@ def request_of(
     known = _with_labels(opened(step.exemplars, reading) if step.exemplars else trials, step)
     trials, label = trials if step.exemplars else known, _label_of(known, step, required=True)
     assert label
-    known = open_sides(known, None, chosen)[0]
-    exemplars = Exemplars.among(known, known.variables[label], step.per_stage, step.seed)
+    exemplars = Exemplars.among(
+        known, known.variables[label], step.channels, step.per_stage, step.seed
+    )
     options, validation = _classifier_options(step), step.part(ValidationOptions)
     folds = CrossValidation.of(exemplars, options, validation) if validation.folds else None
     return Classification(
@@ -68,8 +82,9 @@ def _label_of(trials: Trajectories, step: ClassifyStep, required: bool) -> str |
     label = next((spelled[name] for name in _USUAL_LABELS if name in spelled), None)
     if required and not label:
         raise HpckitError(
-            "No variable is called stage or label. Name the one with the exemplars' stages with "
-            "--label, list the exemplars in a table for --labels, or give --exemplars or --model."
+            f"No variable is called stage or label. There are: {listing(trials.variables)}. Name "
+            "the one that holds the exemplars' stages with --label"
+            + ("." if step.labels else ", or give --labels, --exemplars or --model.")
         )
     return label
 

@@ -1,13 +1,14 @@
 """One model for each kind of step. It is a verb's flags, a job's step and their JSON Schema."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Field, model_validator
 
+from hpckit.clustering.options import ClusterOptions, SampleOptions
 from hpckit.distances.options import DistanceOptions, GroupTestOptions, NeighborOptions, WarpOptions
-from hpckit.parameters import Names, Parameters
+from hpckit.manipulation.options import FeatureOptions
+from hpckit.parameters import Names, Parameters, named_or_described
 from hpckit.quadrotor.options import Setup
 from hpckit.stages.options import ClassifierOptions, RuleTable, ValidationOptions
 from hpckit.store import folders
@@ -17,24 +18,15 @@ Sources = Annotated[Names, Field(min_length=1)]
 OneSource = Annotated[Names, Field(min_length=1, max_length=1)]
 FILE = "file"
 _SETS, _TABLES = {folders.TRAJECTORIES}, set[str]()
-_RESULTS = set(folders.DESCRIPTIONS) - {folders.TRAJECTORIES, folders.CLASSIFIER}
+_EXPORTED = set(folders.DESCRIPTIONS) - {folders.CLASSIFIER}
 
 
-def _form(value: Any) -> str:
-    if isinstance(value, Mapping | Parameters):
-        return "inline"
-    return "named" if value in ("paper", "none") else "file"
-
-
-SetupFile = Annotated[
-    Annotated[Setup, Tag("inline")] | Annotated[Path, Tag("file")], Discriminator(_form)
-]
-Rules = Annotated[
-    Annotated[Literal["paper", "none"], Tag("named")]
-    | Annotated[RuleTable, Tag("inline")]
-    | Annotated[Path, Tag("file")],
-    Discriminator(_form),
-]
+if TYPE_CHECKING:
+    SetupFile = Setup | Path
+    Rules = Literal["paper", "none"] | RuleTable | Path
+else:
+    SetupFile = named_or_described(None, Setup)
+    Rules = named_or_described(Literal["paper", "none"], RuleTable)
 
 
 class _Step(Parameters):
@@ -42,6 +34,7 @@ class _Step(Parameters):
         **dict.fromkeys(["source", "against", "align", "exemplars"], _SETS),
         **dict.fromkeys(["variables", "labels"], _TABLES),
         "model": {folders.STAGES},
+        "clusters": {folders.CLUSTERS},
     }
     """The keys that hold paths, and what each takes from an earlier step."""
     gives: ClassVar[str] = folders.TRAJECTORIES
@@ -191,6 +184,38 @@ class ClassifyStep(ExemplarOptions, ClassifierOptions, _Reading):
         return self
 
 
+class FeaturesStep(FeatureOptions, _Reading):
+    """Measure the FARPLS features and criterion series of a robot's episodes."""
+
+    run: Literal["features"]
+
+
+class ClusterStep(ClusterOptions, _Reading):
+    """Cluster trajectories, features or a matrix."""
+
+    takes = _Step.takes | {"source": {folders.TRAJECTORIES, folders.MATRIX}}
+    gives, resumes = folders.CLUSTERS, True
+    run: Literal["cluster"]
+
+
+class SampleStep(SampleOptions, _Reading):
+    """Draw a sample that covers every cluster and keeps the features' distributions."""
+
+    run: Literal["sample"]
+
+    clusters: OneSource | None = None
+    """A result of cluster on the same trajectories."""
+
+    by: str | None = None
+    """A variable whose groups are covered, in place of clusters."""
+
+    @model_validator(mode="after")
+    def _one_grouping(self) -> Self:
+        if self.clusters and self.by:
+            raise ValueError("Give clusters or by, not both.")
+        return self
+
+
 class WarpStep(WarpOptions, _Reading):
     """Write the DTW warping path of one pair as CSV."""
 
@@ -209,14 +234,17 @@ class WarpStep(WarpOptions, _Reading):
 
 
 class ExportStep(_Step):
-    """Save a finished result as a table, or a matrix as a picture."""
+    """Save a result or trajectories' variables as a table, or a matrix as a picture."""
 
-    takes, gives = {"source": _RESULTS}, FILE
+    takes, gives = {"source": _EXPORTED}, FILE
     run: Literal["export"]
     source: OneSource
     """A result store, or an earlier step as $name."""
 
     format: Literal["csv", "png", "svg", "pdf"] = "csv"
+
+    table: Literal["keyframes", "statistics"] | None = None
+    """For features: one of these, in place of a row for each trajectory."""
 
     @property
     def suffix(self) -> str:
@@ -243,6 +271,9 @@ Step = Annotated[
     | NeighborsStep
     | CompareStep
     | ClassifyStep
+    | FeaturesStep
+    | ClusterStep
+    | SampleStep
     | WarpStep
     | ExportStep
     | ReportStep,

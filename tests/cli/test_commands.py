@@ -90,7 +90,8 @@ def test_warp(store, cli):
         ("distances x.zarr -o d --scheduler scheduler.json", "neither a scheduler file"),
         ("distances x.zarr -o table.csv/d", "table.csv"),
         ("distances absent -o d", "absent does not exist"),
-        ("export x.zarr -o d.csv", "a trajectory store, not a distance matrix"),
+        ("export x.zarr -o d.png", "exports as .csv"),
+        ("export x.zarr -o d.csv --table keyframes", "are not features"),
     ],
 )
 def test_a_mistake_is_one_line(store, cli_error, command, message):

@@ -16,7 +16,13 @@ def study(seed, people=10, trials=8, effect=0.0, name="participant"):
     odd = np.arange(len(person)) % 2
     series = random.normal(size=(people, 6, 2))[person] + random.normal(0, 0.3, (len(odd), 6, 2))
     series += effect * odd[:, None, None]
-    return hk.from_arrays(series, half=person % 2, odd=odd, **{name: person})
+    return hk.from_arrays(
+        series,
+        half=person % 2,
+        odd=odd,
+        mixed=np.where(person < 3, odd, person % 2),
+        **{name: person},
+    )
 
 
 def rejections(**options):
@@ -28,6 +34,7 @@ def test_the_false_positive_rate_holds_with_correlated_trials():
     # The bounds are three standard errors.
     assert 0.004 < rejections(by="half") < 0.097
     assert 0.004 < rejections(by="odd") < 0.097
+    assert 0.004 < rejections(by="mixed") < 0.097
     assert rejections(by="half", unit="trajectory") > 0.8
 
 
@@ -97,3 +104,20 @@ def test_the_seed_alone_decides_the_permutations(here, cli):
 def test_mistakes(options, message):
     with pytest.raises(hk.HpckitError, match=message):
         hk.mmd_test(study(0).assign(same=1), **options)
+
+
+def test_one_stray_trial_does_not_cost_a_test_between_people_its_power():
+    data = study(0, people=20, name="person")
+    data["signal"] += 3 * data["half"].values.repeat(6)[:, None]
+    data["half"][0] = 1
+    test = hk.mmd_test(data, by="half")
+    assert test["pvalue"] < 0.001
+    assert "(0), and the others as wholes" in test.attrs["permuted"]
+
+
+def test_what_the_ids_number_trials_within_is_the_unit():
+    table = pd.DataFrame(
+        list(itertools.product("abcd", [1, 2], [0, 1])), columns=["rat", "trial", "t"]
+    )
+    data = hk.read(table.assign(x=np.arange(16.0), sick=table["rat"] > "b"), id=["rat", "trial"])
+    assert hk.mmd_test(data, by="sick").attrs["permuted"] == "each rat as a whole"

@@ -76,3 +76,22 @@ def test_late_scores_are_by_participant_and_leave_out_frequent_crashers(here):
     scores = learning.late_scores(learning.trial_table(result))
     assert scores["mean"].tolist() == [40, 40]
     assert scores["var"].tolist() == pytest.approx([250, np.nan], nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("sessions", "order"),
+    [
+        (["day10", "day2"], [4, 5, 6, 1, 2, 3]),
+        ([1, 2], [1, 2, 3, 4, 5, 6]),
+        (["post", "pre"], None),
+    ],
+)
+def test_trials_that_start_again_are_ordered_only_by_numbered_sessions(here, sessions, order):
+    rows = np.arange(12)
+    groups = ["Control", "control"] * 6
+    result = classified(
+        subject=rows // 6, session=np.repeat(sessions * 2, 3), trial=rows % 3, group=groups
+    )
+    table = learning.trial_table(result)
+    assert (table["trial"][:6].tolist() if "trial" in table else None) == order
+    assert set(table["group"]) == {"Control"}

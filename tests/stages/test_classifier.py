@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from sklearn.base import clone, is_classifier
@@ -151,6 +152,9 @@ def test_rules_of_ones_own_none_and_other_labels():
         ({}, [3, 4], levels([1], landing="unsuccessful"), "none of the exemplars' stages"),
         ({"rules": {"cup": {"a": [1]}}}, [1, 2], levels([1]), "no variable for the rules 'cup'"),
         ({"rules": {"cup": {"a": [7]}}}, [1, 2], levels([1], cup="a"), "name the stage '7'"),
+        ({}, ["1", "Stage 1"], None, "are one"),
+        ({}, ["1", "2?"], None, "is no stage"),
+        ({}, ["1", "-"], None, "is no stage"),
         ({}, [1, 1], None, "2 to 200 stages"),
         ({}, [1, 2, 3], None, "there are 2 trajectories"),
         ({}, "stage", None, "no variable 'stage'"),
@@ -224,3 +228,37 @@ def test_cross_validation_keeps_each_participant_in_one_fold():
     data, classifier = hk.from_arrays(series, participant=person), StageClassifier(nearest=1)
     assert classifier.cross_validate(data, person % 2)["accuracy"][0] < 0.75
     assert classifier.cross_validate(data, person % 2, unit="trajectory")["accuracy"][0] == 1
+
+
+def test_labels_that_only_look_like_the_papers_are_refused(study):
+    with pytest.raises(hk.HpckitError, match=r"deny .* their own stage"):
+        StageClassifier().fit(study, 1 + (study["stage"] > 2))
+    with pytest.raises(hk.HpckitError, match="do not know the stage '2/3'"):
+        StageClassifier().fit(levels([1, 2, 3], landing="unsafe"), ["1", "2", "2/3"])
+
+
+def test_labels_with_gaps_or_by_id_keep_their_type_and_stages_their_order():
+    known = levels([1, 2, 3], ids=["P1/1", "P1/2", "P2/1"])
+    by_parts = pd.Series([7, 5], pd.MultiIndex.from_tuples([("P2", 1), ("P1", 1)]))
+    for stages in [np.int64(5), None, np.int64(7)], by_parts:
+        assert StageClassifier().fit(known, stages).predict(levels([1, 3])).tolist() == [5, 7]
+    words = ["novice", "competent", "advanced beginner"]
+    assert StageClassifier().fit(known, words).classes_.tolist() == [words[k] for k in (0, 2, 1)]
+
+
+def test_bare_arrays_are_in_the_recorded_order(study):
+    classifier, new = StageClassifier(channels=["y", "x"]).fit(study, "stage"), hk.select(study, 30)
+    steps = new["signal"].values
+    expected = classifier.classify(new)["distance"]
+    np.testing.assert_array_equal(classifier.classify([steps])["distance"], expected)
+    with pytest.raises(hk.HpckitError, match="Name the channels"):
+        classifier.predict([steps[:, :2]])
+    assert len(classifier.predict([pd.DataFrame({"x": 0.0, "y": steps[:, 1]})])) == 1
+
+
+def test_no_trial_is_scored_that_could_only_be_right_or_only_wrong():
+    data, stages = levels([1, 1.1, 5, 5.1, 9]), ["a", "a", "b", "b", "c"]
+    with pytest.raises(hk.HpckitError, match="all exemplars"):
+        StageClassifier().fit(data, stages).evaluate(data, stages)
+    result = StageClassifier().cross_validate(data, stages)
+    assert (result["accuracy"][0], result["confusion"][0].sum()) == (1, 4)

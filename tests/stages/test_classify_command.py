@@ -88,6 +88,7 @@ def test_a_stopped_run_resumes(study, cli, monkeypatch):
             "participant P9, trial 1, and the data has no",
         ),
         ("participant,trial,stage\nP1,1,1\nP1,1,2\n", "more than one entry"),
+        ("participant,attempt,stage\nP1,1,1\nP2,2,2\n", "a column for the trial"),
         ("participant,trial,rating\nP1,1,1\nP1,2,2\n", "--label"),
     ],
 )

@@ -127,7 +127,7 @@ def test_a_growing_study(here, cli):
         ("output:", "outptu:", "Did you mean 'output'?"),
         ("    source: $trials\n", "", "steps.dtw: The option 'source' is required"),
         ("$dtw", "$dwt", "no earlier step 'dwt'. Did you mean 'dtw'?"),
-        ("$dtw", "$trials", "steps.table.source cannot take a trajectory store"),
+        ("$trials, metric", "$dtw, metric", "steps.mmd.source cannot take a distance matrix"),
         ("source: $trials\n", "source: $mmd\n", "'mmd' must come before"),
         ("source: $trials, m", "source: absent.csv, m", "absent.csv does not exist"),
         ("  mmd:", "  ../mmd:", "../mmd"),
@@ -154,7 +154,8 @@ def test_yaml_does_not_guess_at_values(here, run):
 @pytest.mark.parametrize("path", sorted((ROOT / "jobs").glob("*.yaml")), ids=lambda path: path.name)
 def test_every_example_runs_at_a_small_size(here, path):
     shutil.copytree(path.parent / "simulated-logs", "simulated-logs")
-    job = yaml.safe_load(path.read_text())
+    Path("example_pool").symlink_to(ROOT / "hpckit/example_pool")
+    job = yaml.safe_load(path.read_text().replace("../hpckit/", ""))
     jsonschema.validate(job, json.loads(schemas()["job.schema.json"]))
     for step in job["steps"].values():
         step |= SMALL[step["task"]] if step["run"] == "simulate" else {}

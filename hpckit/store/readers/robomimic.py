@@ -10,6 +10,7 @@ from hpckit.errors import HpckitError
 from hpckit.store import names
 from hpckit.store.readers.episodes import Episode, element_names
 from hpckit.store.readers.files import SourceFile, unreadable
+from hpckit.store.trajectories import SIMULATED
 
 
 def read_episodes(file: SourceFile, channels: Sequence[str] | None) -> Iterator[Episode]:
@@ -19,7 +20,11 @@ def read_episodes(file: SourceFile, channels: Sequence[str] | None) -> Iterator[
             raise HpckitError(f"{file.path} is not in robomimic's layout: 'data' must be a group.")
         masks = {name: set(mask[:].astype(str)) for name, mask in hdf5.get("mask", {}).items()}
         attrs = {"env_args": data.attrs["env_args"]} if "env_args" in data.attrs else {}
-        rate = json.loads(attrs.get("env_args", "{}")).get("env_kwargs", {}).get("control_freq")
+        environment = json.loads(attrs.get("env_args", "{}"))
+        rate = environment.get("env_kwargs", {}).get("control_freq")
+        # Its operators are scripts. Other files hold people's demonstrations.
+        if environment.get("env_name") == "PickPlaceCans":
+            attrs["notes"] = [SIMULATED]
 
         for demo in sorted(data, key=names.natural_key):
             if not isinstance(group := data[demo], h5py.Group):

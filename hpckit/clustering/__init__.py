@@ -1,0 +1,1 @@
+"""Clusters of trajectories, and samples that represent them."""

@@ -1,0 +1,128 @@
+"""The public functions for clusters and samples."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hpckit.clustering.options import ClusterOptions, SampleOptions
+from hpckit.clustering.request import MATRICES, Clustering
+from hpckit.clustering.sampling import sampled
+from hpckit.distances.groups import Groups
+from hpckit.distances.inputs import open_sides
+from hpckit.engine.engine import Engine
+from hpckit.engine.options import ComputeOptions
+from hpckit.errors import HpckitError, explained_os_errors
+from hpckit.parameters import checked_together
+from hpckit.store import folders, names
+from hpckit.store.importing import paths_in, trajectories_of
+from hpckit.store.in_memory import as_variable, in_order_of, loaded, to_dataset
+from hpckit.store.matrix_store import open_matrix
+from hpckit.store.options import ReadOptions
+from hpckit.store.result_store import open_result
+from hpckit.store.trajectories import Trajectories
+from hpckit.store.trajectory_store import steps_of
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def clustering_of(
+    x: Any, options: ClusterOptions, reading: ReadOptions, matrices: Path | None
+) -> Clustering:
+    """A matrix of ours is known for one, and is never taken for a set of series."""
+    paths = paths_in(x)
+    if paths and (
+        options.metric == "precomputed" or folders.kind_of(Path(paths[0])) == folders.MATRIX
+    ):
+        x = open_matrix(Path(paths[0]))
+    if options.metric != "precomputed" and getattr(x, "dims", None) != ("row", "col"):
+        return Clustering(open_sides(x, None, reading)[0], options, matrices)
+    if unused := reading.model_dump(exclude_defaults=True):
+        raise HpckitError(f"The distances are already computed, so leave out {min(unused)!r}.")
+    return Clustering(
+        x, ClusterOptions.checked(**options.given() | {"metric": "precomputed"}), None
+    )
+
+
+@explained_os_errors()
+def cluster(
+    x: Any,
+    k: int | None = None,
+    *,
+    metric: str = "dtw",
+    seed: int = 0,
+    out: str | os.PathLike | None = None,
+    matrices: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    **options: Any,
+) -> "xr.Dataset":
+    """Cluster trajectories, or a matrix of their distances.
+
+    Args:
+        x: Trajectories as for `dtw_matrix`, features from `hk.features`, or a square matrix.
+        k: The number of clusters. Default: the one up to `max_k` with the best mean silhouette.
+        metric: "dtw", "mmd", or "precomputed" for a matrix that is not hpckit's own.
+        seed: Seeds the starts and all samples.
+        out: A result store to write, for `hpckit report`. The same call resumes it.
+        matrices: A folder that keeps each criterion's matrix, so that new weights or a new `k`
+            need no new distances. Default: `matrices` beside `out`, and none without it.
+        overwrite: Replace clusters at `out`.
+        client: A Dask client to run on.
+        **options: `criteria`, `method`, `max_k`, `starts`, `resamples`, `sample_size`, and those of
+            the metric. Channels are z-scored unless `scale` says otherwise.
+
+    Returns:
+        A Dataset with each trajectory's `cluster`, `distance` to its medoid and `silhouette`, each
+        cluster's `medoid` (a position), `medoid_id` and `members`, and the summed `loss`.
+    """
+    own, reading, compute = checked_together(
+        options | {"k": k, "metric": metric, "seed": seed},
+        ClusterOptions,
+        ReadOptions,
+        ComputeOptions,
+    )
+    folder = Path(matrices) if matrices else Path(out).parent / MATRICES if out else None
+    with Engine(compute, client) as engine:
+        request = clustering_of(x, own, reading, folder and folder.expanduser())
+        return request.computation().run(engine, out, overwrite)[0]
+
+
+def labels_for(trials: Trajectories, clusters: Any) -> np.ndarray | None:
+    """From a result or its path, a variable's name, or the labels themselves."""
+    if clusters is None:
+        return None
+    if isinstance(clusters, str) and (name := names.find(clusters, trials.variables)):
+        clusters = trials.variables[name]
+    elif isinstance(clusters, str | os.PathLike):
+        clusters = open_result(Path(clusters).expanduser(), folders.CLUSTERS)
+    clusters = clusters["cluster"] if hasattr(clusters, "data_vars") else clusters
+    labels = as_variable(in_order_of(trials.ids, clusters, "The clustering"))
+    groups = Groups.of(trials.replace(variables={"cluster": labels}).checked(), "cluster")
+    return groups.labels[groups.codes]
+
+
+@explained_os_errors()
+def sample(
+    dataset: Any, n: int, *, clusters: Any = None, balance: Any = None, seed: int = 0
+) -> "xr.Dataset":
+    """Draw `n` trajectories that cover every cluster and keep the features' distributions.
+
+    Args:
+        dataset: Features from `hk.features`, or any trajectories.
+        n: How many to draw.
+        clusters: A result of `hk.cluster` or its path, a variable's name, or a label for each.
+        balance: The numeric variables to match. Default: the features, or else all but the ids.
+        seed: The random seed.
+
+    Returns:
+        Those trajectories, with their `cluster`. `attrs["sample"]` says how well they match.
+    """
+    options, trials = (
+        SampleOptions.checked(n=n, balance=balance, seed=seed),
+        trajectories_of(dataset),
+    )
+    chosen = sampled(trials, labels_for(trials, clusters), options)
+    return to_dataset(loaded(chosen, steps_of(chosen)))

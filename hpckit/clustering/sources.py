@@ -1,0 +1,240 @@
+"""Where distances come from: a matrix that is given, or criteria over trajectories."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from hpckit.clustering.options import ClusterOptions
+from hpckit.clustering.partition import require_distances
+from hpckit.distances.inputs import channel_weights
+from hpckit.distances.matrix import Matrix
+from hpckit.distances.options import DistanceOptions
+from hpckit.distances.scaling import Survey
+from hpckit.distances.stored import into_store
+from hpckit.engine.engine import Engine
+from hpckit.errors import HpckitError, listing
+from hpckit.store import folders, names
+from hpckit.store.in_memory import loaded, real_numbers
+from hpckit.store.matrix_store import open_matrix
+from hpckit.store.trajectories import FEATURES, SIMULATED, Trajectories, digest_of, numbered
+from hpckit.store.trajectory_store import steps_of
+
+WHOLE = "all"
+_VALUES_PER_READ = 1 << 22
+
+Against = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
+"""Takes rows and the group of each. For each group, gives its rows' distances to its references."""
+
+
+class Given:
+    """A matrix, in memory or still on disk."""
+
+    halving = (1024,)
+    """Any number of columns costs a whole pass over a stored matrix, so one round does it all."""
+
+    def __init__(self, matrix: Any) -> None:
+        shape = (
+            getattr(matrix, "shape", None) or (matrix := real_numbers(matrix, "The matrix")).shape
+        )
+        if len(shape) != 2 or shape[0] != shape[1] or not shape[0]:
+            raise HpckitError(f"The matrix has shape {shape}. Cluster a set's distances to itself.")
+        axes = (
+            list(matrix.indexes.values())
+            if hasattr(matrix, "dims")
+            else getattr(matrix, "axes", [])
+        )
+        if len(axes) == 2 and list(map(str, axes[0])) != list(map(str, axes[1])):
+            raise HpckitError(
+                "The matrix's rows and columns are not the same trajectories, in order."
+            )
+        self.ids = np.array([*map(str, axes[0])] if axes else numbered(shape[0]), object)
+        self.variables: dict[str, np.ndarray] = {}
+        self.is_simulated = SIMULATED in getattr(matrix, "attrs", {}).get("notes", ())
+        self.parameters = {"metric": "precomputed"}
+        self._matrix = (
+            matrix.variable if hasattr(matrix, "dims") else real_numbers(matrix, "The matrix")
+        )
+        self.dtype = np.dtype(np.float32 if self._matrix.dtype == np.float32 else np.float64)
+        self.copies = 0 if getattr(self._matrix, "_in_memory", True) else 1
+
+    def _read(
+        self, rows: np.ndarray | slice, columns: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        if isinstance(self._matrix, np.ndarray):
+            return self._matrix[rows][:, columns]
+        try:
+            return self._matrix[rows, columns].values
+        except ValueError as error:
+            raise HpckitError(f"The matrix is damaged ({error}). Compute it again.") from None
+
+    def digest(self) -> str:
+        digest, height = (
+            xxhash.xxh3_128(repr(self.ids.tolist()).encode()),
+            max(1, 16 * _VALUES_PER_READ // len(self.ids)),
+        )
+        for start in range(0, len(self.ids), height):
+            digest.update(np.ascontiguousarray(self._read(slice(start, start + height))).data)
+        return digest.hexdigest()
+
+    def among(self, rows: np.ndarray | None, engine: Engine) -> np.ndarray:
+        own = slice(None) if rows is None else rows
+        matrix = np.ascontiguousarray(self._read(own, own), self.dtype)
+        require_distances(matrix)
+        return matrix
+
+    def against(self, references: Sequence[np.ndarray]) -> Against:
+        return functools.partial(self._against, references)
+
+    def _against(
+        self, references: Sequence[np.ndarray], rows: np.ndarray, groups: np.ndarray
+    ) -> list[np.ndarray]:
+        columns = np.unique(np.concatenate(references))
+        block = self._read(rows, columns)
+        return [
+            block[groups == g][:, np.searchsorted(columns, own)] for g, own in enumerate(references)
+        ]
+
+    def rows_per_task(self, references: int) -> int:
+        return max(256, _VALUES_PER_READ // max(references, len(self.ids) // 16))
+
+
+@dataclasses.dataclass(frozen=True)
+class Criterion:
+    name: str
+    channels: list[str]
+    weight: float
+    options: DistanceOptions
+
+
+@dataclasses.dataclass(frozen=True)
+class Fitted:
+    """A criterion's part in the distance is its measure times its factor."""
+
+    criterion: Criterion
+    measure: Any
+    factor: float
+    mean: float
+    """Of that part, over pairs."""
+
+
+class Criteria:
+    """The weighted mean of one matrix for each criterion, each divided by its own mean."""
+
+    halving = 16, 64, 256, 1024
+
+    def __init__(self, trials: Trajectories, options: ClusterOptions, folder: Path | None) -> None:
+        """With a `folder`, each matrix is kept there under a name that follows from its inputs."""
+        self.trials, self.ids, self.variables = trials.bare(), trials.ids, trials.variables
+        self.is_simulated, self.dtype, self._folder = (
+            trials.is_simulated,
+            np.dtype(options.dtype),
+            folder,
+        )
+        self.criteria, self.fitted, self.paths = (
+            _criteria(trials, options),
+            list[Fitted](),
+            list[Path](),
+        )
+        self.copies = min(2, len(self.criteria))
+        self.parameters = Matrix([trials], options.distance()).parameters | {
+            "criteria": {own.name: own.weight for own in self.criteria}
+        }
+        self.parameters.pop("seed", None)
+
+    def digest(self) -> str:
+        return digest_of(self.trials.replace(variables=self.variables))
+
+    def matrices(self, trials: Trajectories) -> list[Matrix]:
+        return [Matrix([trials.with_channels(own.channels)], own.options) for own in self.criteria]
+
+    def among(self, rows: np.ndarray | None, engine: Engine) -> np.ndarray:
+        """Also fits the scaling and the factors, which `against` then uses."""
+        trials = self.trials if rows is None else _in_memory(self.trials.take(rows))
+        total, self.fitted, self.paths = None, [], []
+        for criterion, matrix in zip(self.criteria, self.matrices(trials), strict=True):
+            values, fitted = self._values(criterion, matrix, engine)
+            mean = values.sum(dtype=np.float64) / max(1, values.size - len(values))
+            factor = 1.0 if len(self.criteria) == 1 else criterion.weight / mean if mean else 0.0
+            self.fitted.append(Fitted(criterion, matrix.measure(fitted), factor, factor * mean))
+            values *= factor
+            total = values if total is None else np.add(total, values, out=total)
+        assert total is not None
+        return total
+
+    def _values(
+        self, criterion: Criterion, matrix: Matrix, engine: Engine
+    ) -> tuple[np.ndarray, dict]:
+        if self._folder is None:
+            fitted = matrix.fit(Survey.of(matrix.sides))
+            return matrix.in_memory(engine, fitted)[0], fitted
+        identity = folders.as_json([matrix.parameters, digest_of(matrix.sides[0])]).encode()
+        name = f"{names.plain(criterion.name)[:40]}-{xxhash.xxh3_64_hexdigest(identity)}.zarr"
+        self.paths.append(path := self._folder / name)
+        into_store(matrix, engine, path)
+        return open_matrix(path).values, folders.read_attrs(path, folders.MATRIX)["fitted"]
+
+    def against(self, references: Sequence[np.ndarray]) -> Against:
+        rows = np.unique(np.concatenate(references))
+        held = _in_memory(self.trials.take(rows))
+        sets = [_in_memory(held.take(np.searchsorted(rows, own))) for own in references]
+        return functools.partial(_weighted, self.trials, self.fitted, sets)
+
+    def rows_per_task(self, references: int) -> int:
+        pair = sum(
+            own.measure.workloads(self.trials.with_channels(own.criterion.channels)).mean() ** 2
+            for own in self.fitted
+        )
+        room = _VALUES_PER_READ / (self.trials.lengths.mean() * len(self.trials.channels))
+        return max(16, int(min(1.5 / (pair * references), room, _VALUES_PER_READ / references)))
+
+
+def _in_memory(trials: Trajectories) -> Trajectories:
+    return loaded(trials, steps_of(trials)).bare()
+
+
+def _weighted(
+    trials: Trajectories,
+    fitted: list[Fitted],
+    sets: list[Trajectories],
+    rows: np.ndarray,
+    groups: np.ndarray,
+) -> list[np.ndarray]:
+    trials, blocks = _in_memory(trials.take(rows)), []
+    for group, references in enumerate(sets):
+        members = trials.take(groups == group)
+        blocks.append(np.zeros((len(members), len(references))))
+        for own in fitted if len(members) else ():
+            sides = (side.with_channels(own.criterion.channels) for side in (members, references))
+            blocks[-1] += own.factor * own.measure(*sides)
+    return blocks
+
+
+def _criteria(trials: Trajectories, options: ClusterOptions) -> list[Criterion]:
+    groups = dict.fromkeys((name.partition(".")[0] for name in trials.channels), 1.0)
+    asked = options.criteria or (groups if FEATURES in trials.attrs else {})
+    assert isinstance(asked, dict)
+    chosen = {name: names.chosen([name], trials.channels) for name in asked} or {
+        WHOLE: list(trials.channels)
+    }
+    if not (total := sum(asked.values()) if asked else 1):
+        raise HpckitError(f"Every criterion has weight zero: {listing(asked)}.")
+    weights = dict(
+        zip(
+            trials.channels, channel_weights(options.weights, trials.channels).tolist(), strict=True
+        )
+    )
+    return [
+        Criterion(
+            name,
+            own,
+            weight / total,
+            options.distance().model_copy(update={"weights": [weights[c] for c in own]}),
+        )
+        for name, own in chosen.items()
+        if (weight := asked.get(name, 1))
+    ]

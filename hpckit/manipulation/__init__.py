@@ -1,0 +1,1 @@
+"""The features and keyframes of FARPLS (Lyu et al.), for a robot that moves an object."""

@@ -1,0 +1,139 @@
+"""Turn episodes into trajectories of criterion series, with their features as variables."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hpckit.engine.engine import Engine
+from hpckit.engine.work import Work
+from hpckit.errors import HpckitError, listing
+from hpckit.manipulation.definitions import CLOCK, EVENTS, SCALARS, SERIES
+from hpckit.manipulation.measuring import Measured
+from hpckit.manipulation.options import TaskDescription
+from hpckit.manipulation.roles import Cast
+from hpckit.store.result_store import Arrays
+from hpckit.store.trajectories import FEATURES, SIMULATED, Trajectories
+from hpckit.store.trajectory_store import Steps
+
+_STEPS_PER_TASK, _STEPS_PER_BATCH = 1 << 19, 1 << 13
+_QUANTILES = np.linspace(0, 1, 41)
+# Episodes are often logged in float32, whose rounding must not pass for a difference.
+_CONSTANT = 1e-6
+
+
+class Extraction:
+    """One request for features. Making it reads no steps."""
+
+    def __init__(self, episodes: Trajectories, task: str | Path | TaskDescription | None) -> None:
+        self._episodes, self._cast = episodes, Cast.of(episodes, task)
+        inputs, self._bounds = self._cast.inputs, episodes.runs(_STEPS_PER_TASK)
+        self._scalars = [name for name, own in SCALARS.items() if inputs >= set(own.needs)]
+        self._events = [f"{name}_step" for name, needs in EVENTS.items() if inputs >= set(needs)]
+        self._series = [name for name, needs in SERIES.items() if inputs >= set(needs)]
+        if not self._series:
+            raise HpckitError(
+                f"No series can be made from just {listing(sorted(inputs))}. Describe more roles."
+            )
+
+    def _notes(self) -> list[str]:
+        lacking: dict[str, list[str]] = {}
+        for name, own in SCALARS.items():
+            if absent := [need for need in own.needs if need not in self._cast.inputs]:
+                lacking.setdefault(absent[0], []).append(name)
+        left_out = (
+            f"left out, for lack of {need}: {', '.join(own)}" for need, own in lacking.items()
+        )
+        return [*[SIMULATED] * self._episodes.is_simulated, *left_out]
+
+    def labels(self, scalars: Arrays | None = None) -> Trajectories:
+        """Without `scalars`, zeros stand in for them."""
+        episodes, names = self._episodes, self._scalars + self._events
+        own = dict(scalars or dict.fromkeys(names, np.zeros(len(episodes))))
+        statistics = {name: _statistics(own[name]) | _definition(name) for name in self._scalars}
+        own |= _outlying(own, statistics)
+        notes = self._notes()
+        if gaps := [
+            f"{n} ({np.isnan(own[n]).sum():,})" for n in self._scalars if np.isnan(own[n]).any()
+        ]:
+            notes.append(
+                f"missing where there was no pick-up, release or motion: {', '.join(gaps)}"
+            )
+        return Trajectories.end_to_end(
+            episodes.ids,
+            episodes.lengths,
+            self._series,
+            None,
+            variables={f"source_{n}" if n in own else n: v for n, v in episodes.variables.items()}
+            | own,
+            attrs={
+                "id_columns": episodes.attrs.get("id_columns", []),
+                "seconds_per_time_unit": float(CLOCK in self._cast.inputs),
+                "task": self._cast.name,
+                "keyframe_seconds": self._cast.task.keyframe_seconds,
+                FEATURES: statistics,
+                "notes": notes,
+            },
+        )
+
+    def __call__(self, index: int) -> Arrays:
+        episodes = self._episodes.take(slice(*self._bounds[index : index + 2]))
+        parts = [measured.scalars() for measured in self._measured(episodes)]
+        return {
+            n: np.concatenate([part[n] for part in parts]) for n in self._scalars + self._events
+        }
+
+    def _measured(self, episodes: Trajectories) -> Iterator[Measured]:
+        """Read in large runs, and measure in small ones that stay in the CPU's cache."""
+        for batch in episodes.bare(keep_time=True).batches():
+            batch = batch.with_steps(batch.values(), batch.times())
+            for few in batch.batches(_STEPS_PER_BATCH):
+                yield Measured(self._cast, few)
+
+    def run(self, engine: Engine) -> tuple[Trajectories, Steps]:
+        """A store needs its variables first, so series are measured again as they are written."""
+        scalars = Work(engine).gathered(
+            self, np.diff(self._episodes.offsets[self._bounds]), "Measuring"
+        )
+        columns = [list(SERIES).index(name) for name in self._series]
+
+        def steps() -> Steps:
+            for measured in self._measured(self._episodes):
+                series = measured.series()
+                yield (
+                    series if len(columns) == len(SERIES) else series.take(columns, axis=1),
+                    measured.times,
+                )
+
+        return self.labels(scalars), steps()
+
+
+def _definition(name: str) -> dict[str, str]:
+    return {key: getattr(SCALARS[name], key) for key in ("feature", "unit", "meaning")}
+
+
+def _statistics(values: np.ndarray) -> dict[str, Any]:
+    known = values[~np.isnan(values)]
+    if not len(known):
+        return {"count": 0, "mean": None, "sd": None, "quantiles": []}
+    spread = known.std() * (known.std() > _CONSTANT * abs(known).max() + 1e-12)
+    quantiles = np.quantile(known, _QUANTILES).tolist()
+    return {
+        "count": len(known),
+        "mean": float(known.mean()),
+        "sd": float(spread),
+        "quantiles": quantiles,
+    }
+
+
+def _outlying(scalars: Arrays, statistics: dict[str, dict[str, Any]]) -> dict[str, np.ndarray]:
+    """Each episode's feature with the largest |z|. It is empty if every z is 0."""
+    count = len(next(iter(scalars.values()), ()))
+    names, largest = np.full(count, "", object), np.zeros(count)
+    for name, own in statistics.items():
+        if own["sd"]:
+            z = (scalars[name] - own["mean"]) / own["sd"]
+            wider = abs(z) > abs(largest)
+            names[wider], largest[wider] = name, z[wider]
+    return {"outlying_feature": names, "outlying_z": largest} if statistics else {}
