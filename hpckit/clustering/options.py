@@ -31,7 +31,7 @@ class ClusterOptions(MetricOptions):
     """k-medoids by FasterPAM, or a linkage."""
 
     starts: int | None = Field(default=None, ge=1, le=1000)
-    """k-medoids: random starts, of which the best is kept. Default: 1 to 10, by size."""
+    """k-medoids: random starts, of which the best is kept. Default: 1 to 8, by size."""
 
     resamples: int = Field(default=0, ge=0, le=10_000)
     """Cluster this many random 80% subsets again, for each cluster's stability."""

@@ -1,7 +1,6 @@
 """Cluster a matrix that is in memory: k-medoids or a linkage, silhouettes, and stability."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -14,7 +13,7 @@ from hpckit.kernels.medoids import cluster_sums, faster_pam
 
 _CHECKED_ROWS, _SYMMETRY = 48, 1e-5
 _RESAMPLED_SHARE, _MOST_RESAMPLED = 0.8, 3000
-_WORTH_THREADS = 1000
+_WORTH_THREADS = 500
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,18 +87,12 @@ def _each(engine: Engine | None, task: Callable[[int], Any], count: int, label: 
     return [results[index] for index in range(count)]
 
 
-def _start(matrix: np.ndarray, k: int, seed: int, index: int) -> tuple[np.ndarray, float]:
-    order = np.random.default_rng([seed, k, index]).permutation(len(matrix))
-    return faster_pam(matrix, order[:k], order)
-
-
-def _kmedoids(
-    matrix: np.ndarray, k: int, options: ClusterOptions, engine: Engine | None
-) -> Partition:
+def _kmedoids(matrix: np.ndarray, k: int, options: ClusterOptions) -> Partition:
     # Local optima differ most when there are few points and few clusters.
-    starts = options.starts or (10 if len(matrix) <= 300 else 3 if k <= 20 else 1)
-    tries = _each(engine, functools.partial(_start, matrix, k, options.seed), starts, "Clustering")
-    medoids = np.sort(min(tries, key=lambda found: found[1])[0])
+    count = options.starts or (8 if len(matrix) <= 300 else min(3, max(1, 40 // k)))
+    random = np.random.default_rng([options.seed, k])
+    starts = np.array([random.choice(len(matrix), k, replace=False) for _ in range(count)])
+    medoids = np.sort(faster_pam(matrix, starts, random.permutation(len(matrix))))
     labels = matrix[medoids].argmin(axis=0)
     labels[medoids] = np.arange(k)  # Twins may both be medoids.
     return Partition.of(matrix, labels, medoids)
@@ -111,7 +104,9 @@ def partitions(
     """One for each number of clusters."""
     engine = engine if len(matrix) > _WORTH_THREADS else None
     if options.method == "kmedoids" or len(matrix) == 1:
-        return [_kmedoids(matrix, k, options, engine) for k in counts]
+        return _each(
+            engine, lambda at: _kmedoids(matrix, counts[at], options), len(counts), "Clustering"
+        )
     from scipy.cluster.hierarchy import fcluster, linkage
     from scipy.spatial.distance import squareform
 

@@ -87,8 +87,8 @@ class Clustering:
         )
         if isinstance(self.source, Criteria):
             streamed = (size < self._count) * _STREAMED_PAIRS * self._count / (size**2 / 2)
-            for matrix in self.source.matrices(self.source.trials.take(slice(size))):
-                own = cost_of(matrix, slots, timed)
+            for criterion in self.source.criteria:
+                own = cost_of(criterion.matrix(self.source.trials.take(slice(size))), slots, timed)
                 cost += dataclasses.replace(
                     own, parallel_seconds=own.parallel_seconds * (1 + streamed)
                 )

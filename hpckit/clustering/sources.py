@@ -110,6 +110,9 @@ class Criterion:
     weight: float
     options: DistanceOptions
 
+    def matrix(self, trials: Trajectories) -> Matrix:
+        return Matrix([trials.with_channels(self.channels)], self.options)
+
 
 @dataclasses.dataclass(frozen=True)
 class Fitted:
@@ -149,14 +152,26 @@ class Criteria:
     def digest(self) -> str:
         return digest_of(self.trials.replace(variables=self.variables))
 
-    def matrices(self, trials: Trajectories) -> list[Matrix]:
-        return [Matrix([trials.with_channels(own.channels)], own.options) for own in self.criteria]
+    @functools.cached_property
+    def _spreads(self) -> dict[str, float]:
+        return dict(zip(self.trials.channels, Survey.of([self.trials]).spread, strict=True))
+
+    def _scaled_by_all(self, criterion: Criterion) -> Criterion:
+        """A sample's distances must be the whole's, so the z-scores become weights."""
+        if criterion.options.scale != "zscore":
+            return criterion
+        spreads = np.array([self._spreads[name] or np.inf for name in criterion.channels])
+        weights = np.asarray(criterion.options.weights) / spreads / spreads
+        changes = {"scale": "none", "weights": weights.tolist()} if weights.any() else {}
+        return dataclasses.replace(criterion, options=criterion.options.model_copy(update=changes))
 
     def among(self, rows: np.ndarray | None, engine: Engine) -> np.ndarray:
         """Also fits the scaling and the factors, which `against` then uses."""
         trials = self.trials if rows is None else _in_memory(self.trials.take(rows))
+        criteria = self.criteria if rows is None else list(map(self._scaled_by_all, self.criteria))
         total, self.fitted, self.paths = None, [], []
-        for criterion, matrix in zip(self.criteria, self.matrices(trials), strict=True):
+        for criterion in criteria:
+            matrix = criterion.matrix(trials)
             values, fitted = self._values(criterion, matrix, engine)
             mean = values.sum(dtype=np.float64) / max(1, values.size - len(values))
             factor = 1.0 if len(self.criteria) == 1 else criterion.weight / mean if mean else 0.0

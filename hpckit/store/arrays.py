@@ -9,7 +9,7 @@ from typing import Any
 import google_crc32c
 import numpy as np
 import zarr
-from zarr.codecs import Crc32cCodec
+from zarr.codecs import BytesCodec, Crc32cCodec
 
 from hpckit.errors import HpckitError
 
@@ -105,8 +105,17 @@ class StoredArray:
             raise self.damaged("it does not open") from error
         # Other writers leave out the chunks that hold only the fill value.
         self._ours = Crc32cCodec() in self.zarr.compressors
+        codecs = getattr(self.zarr.metadata, "codecs", ())
+        self._is_plain = (
+            codecs == (BytesCodec(endian="little"), Crc32cCodec())
+            and self.zarr.dtype == np.float64
+            and self.zarr.ndim > 0
+            and self.zarr.chunks[1:] == self.zarr.shape[1:]
+        )
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        if self._is_plain:
+            return self._from_files(rows)
         # zarr would read a missing chunk as zeros or NaN.
         if self._ours and not all(file.exists() for file in self._files(rows)):
             raise self.damaged("a chunk is missing")
@@ -118,6 +127,30 @@ class StoredArray:
     @property
     def dimensions(self) -> tuple[str, ...]:
         return self.zarr.metadata.dimension_names or ()  # type: ignore[union-attr, return-value]
+
+    def _from_files(self, rows: slice | np.ndarray) -> np.ndarray:
+        """The reverse of `appending`, in under half of the time that zarr takes."""
+        size, shape = self.zarr.chunks[0], self.zarr.shape
+        rows = np.arange(*rows.indices(shape[0])) if isinstance(rows, slice) else rows
+        order = None if (rows[1:] >= rows[:-1]).all() else np.argsort(rows, kind="stable")
+        rows = rows if order is None else rows[order]
+        out, chunk = np.empty((len(rows), *shape[1:])), np.empty((size, *shape[1:]), "<f8")
+        start, data = 0, chunk.reshape(-1).view(np.uint8)
+        while start < len(rows):
+            number = int(rows[start]) // size
+            stop = int(np.searchsorted(rows, (number + 1) * size))
+            try:
+                with self.path.joinpath("c", str(number), *["0"] * (len(shape) - 1)).open(
+                    "rb", 0
+                ) as file:
+                    count, checksum = file.readinto(data.data), file.read()
+            except FileNotFoundError:
+                raise self.damaged("a chunk is missing") from None
+            if count != len(data) or checksum != google_crc32c.value(data).to_bytes(4, "little"):
+                raise self.damaged("a checksum does not match")
+            chunk.take(rows[start:stop] - number * size, axis=0, out=out[start:stop], mode="clip")
+            start = stop
+        return out if order is None else out[np.argsort(order)]
 
     def _files(self, rows: slice | np.ndarray) -> list[Path]:
         if not self.zarr.ndim or not self.zarr.size:

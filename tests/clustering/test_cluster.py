@@ -176,8 +176,8 @@ def test_past_memory_it_samples_says_so_and_loses_little(here, monkeypatch, form
     assert "a sample of 150" in result.attrs["notes"][0]
     matrix = xr.open_zarr("d.zarr")["distance"].values[result["medoid"]]
     assert matrix.min(axis=0).sum() < 1.02 * whole["loss"]
-    # The sample's scaling differs a little from the whole's.
-    assert (matrix.argmin(axis=0) == result["cluster"]).mean() > 0.95
+    np.testing.assert_array_equal(result["cluster"], matrix.argmin(axis=0))
+    np.testing.assert_allclose(result["distance"], matrix.min(axis=0))
     with pytest.raises(hk.HpckitError, match="linkage needs the whole matrix"):
         hk.cluster(source, 5, method="average")
 

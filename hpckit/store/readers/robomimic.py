@@ -1,5 +1,6 @@
 """robomimic's HDF5 layout: `data/demo_N/obs/...`, and named subsets under `mask`."""
 
+import contextlib
 import json
 from collections.abc import Iterator, Sequence
 
@@ -29,7 +30,7 @@ def read_episodes(file: SourceFile, channels: Sequence[str] | None) -> Iterator[
         for demo in sorted(data, key=names.natural_key):
             if not isinstance(group := data[demo], h5py.Group):
                 raise HpckitError(f"{file.path}: data/{demo} is not a demonstration's group.")
-            arrays = _arrays(group.get("obs", {})) | (_arrays(group) if channels else {})
+            arrays = _arrays(group.get("obs")) | (_arrays(group) if channels else {})
             if not arrays:
                 raise HpckitError(
                     f"{file.path}: {demo} has no observations. Extract them with robomimic's "
@@ -40,9 +41,9 @@ def read_episodes(file: SourceFile, channels: Sequence[str] | None) -> Iterator[
                 known = [element for own in elements.values() for element in own]
                 wanted = set(names.offered(channels, known))
                 elements = {name: own for name, own in elements.items() if wanted & set(own)}
-            if len({len(arrays[name]) for name in elements}) > 1:
+            if len({arrays[name].shape[0] for name in elements}) > 1:
                 raise HpckitError(f"{file.path}: the arrays of {demo} differ in length.")
-            values = np.column_stack([arrays[name][:] for name in elements])
+            values = np.column_stack([_read(arrays[name]) for name in elements])
             yield Episode(
                 demo,
                 values,
@@ -53,10 +54,25 @@ def read_episodes(file: SourceFile, channels: Sequence[str] | None) -> Iterator[
             )
 
 
-def _arrays(group: h5py.Group) -> dict[str, h5py.Dataset]:
-    """The numeric arrays with one number or vector a step, which leaves out images."""
+def _arrays(group: h5py.Group | None) -> dict[str, h5py.h5d.DatasetID]:
+    """The numeric arrays with one number or vector a step, which leaves out images.
+
+    h5py's Dataset objects would take longer to make than such an array takes to read.
+    """
+    items = {}
+    for name in group.id if isinstance(group, h5py.Group) else ():
+        with contextlib.suppress(KeyError):  # A link that leads nowhere.
+            items[name.decode()] = h5py.h5o.open(group.id, name)  # type: ignore[union-attr]
     return {
         name: item
-        for name, item in group.items()
-        if isinstance(item, h5py.Dataset) and item.ndim in (1, 2) and item.dtype.kind in "biuf"
+        for name, item in items.items()
+        if isinstance(item, h5py.h5d.DatasetID)
+        and item.rank in (1, 2)
+        and item.dtype.kind in "biuf"
     }
+
+
+def _read(array: h5py.h5d.DatasetID) -> np.ndarray:
+    values = np.empty(array.shape, array.dtype)
+    array.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    return values
