@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from hpckit.distances.public import dtw_matrix, dtw_path, mmd_matrix, mmd_test, neighbors
     from hpckit.engine.cluster import slurm_cluster
     from hpckit.manipulation.public import features, keyframes
+    from hpckit.preferences.label_store import LabelStore
+    from hpckit.preferences.protocol import Labeling
+    from hpckit.preferences.ranking import fit_preferences
     from hpckit.stages.estimator import StageClassifier
     from hpckit.store.datasets import from_arrays, read, select, write
     from hpckit.workflow.running import run
@@ -18,12 +21,15 @@ if TYPE_CHECKING:
 
 __all__ = [
     "HpckitError",
+    "LabelStore",
+    "Labeling",
     "StageClassifier",
     "__version__",
     "cluster",
     "dtw_matrix",
     "dtw_path",
     "features",
+    "fit_preferences",
     "from_arrays",
     "keyframes",
     "mmd_matrix",
@@ -46,6 +52,9 @@ _HOMES = {
     **dict.fromkeys(["from_arrays", "read", "select", "write"], "hpckit.store.datasets"),
     **dict.fromkeys(["cluster", "sample"], "hpckit.clustering.public"),
     **dict.fromkeys(["features", "keyframes"], "hpckit.manipulation.public"),
+    "fit_preferences": "hpckit.preferences.ranking",
+    "Labeling": "hpckit.preferences.protocol",
+    "LabelStore": "hpckit.preferences.label_store",
     "StageClassifier": "hpckit.stages.estimator",
     "run": "hpckit.workflow.running",
     "simulate": "hpckit.workflow.simulating",

@@ -6,6 +6,7 @@ from hpckit.cli.app import (
     COMPUTE,
     EXEMPLAR,
     NEIGHBOR,
+    RANK,
     READING,
     Classifier,
     Cluster,
@@ -14,6 +15,7 @@ from hpckit.cli.app import (
     Json,
     Neighbor,
     Output,
+    Rank,
     Reading,
     Sample,
     Test,
@@ -174,3 +176,27 @@ def sample(
     own = {"run": "sample", "source": source, "clusters": clusters, "by": by}
     step = steps.SampleStep.checked(**own, **sampling.given(), **reading.given())
     perform_step(step, output, overwrite, as_json)
+
+
+@app.command
+def rank(
+    source: str,
+    /,
+    *,
+    output: Output,
+    features: str | None = None,
+    overwrite: bool = False,
+    ranking: Rank = RANK,
+    compute: Compute = COMPUTE,
+    as_json: Json = False,
+) -> None:
+    """Rank items from pairwise comparisons, and judge the labelers.
+
+    Args:
+        source: A CSV or Parquet file of comparisons, or a label store.
+        output: The result store to write.
+        features: Trajectories with features, for a reward model.
+        overwrite: Replace a ranking that is there.
+    """
+    step = steps.RankStep.checked(run="rank", source=source, features=features, **ranking.given())
+    perform_step(step, output, overwrite, as_json, compute)

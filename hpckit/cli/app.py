@@ -11,8 +11,9 @@ from hpckit.clustering.options import ClusterOptions, SampleOptions
 from hpckit.distances.options import DistanceOptions, GroupTestOptions, NeighborOptions, WarpOptions
 from hpckit.engine.options import ComputeOptions
 from hpckit.parameters import Parameters
+from hpckit.preferences.options import RankOptions
 from hpckit.stages.options import ClassifierOptions
-from hpckit.store.options import ReadOptions
+from hpckit.store.options import ReadOptions, TextOptions
 from hpckit.version import VERSION
 from hpckit.workflow.steps import ExemplarOptions, SimulateOptions, Step
 
@@ -76,6 +77,17 @@ class _SampleFlags(SampleOptions):
     """How many trajectories to draw."""
 
 
+class _RankFlags(RankOptions, TextOptions):
+    prior: str = "auto"  # type: ignore[assignment]
+    """The standard deviation of a normal prior on the scores: auto for 2, none, or a number."""
+
+    weigh_labelers: Annotated[bool | None, Parameter(negative="--no-weigh-labelers")] = None
+    """Flag careless labelers and weigh them down. Default: yes, unless there is no prior."""
+
+    intervals: Annotated[bool, Parameter(negative="--no-intervals")] = True
+    """Give an interval for each score."""
+
+
 class _SimulateFlags(SimulateOptions):
     setup: Path | None = None
     """Quadrotor: a YAML file of changes to the plant, assistance, scoring, protocol or learners."""
@@ -96,11 +108,13 @@ Test = Annotated[_TestFlags, Parameter(name="*", group="Test")]
 Classifier = Annotated[_ClassifierFlags, Parameter(name="*", group="Classifier")]
 Cluster = Annotated[_ClusterFlags, Parameter(name="*", group="Clustering")]
 Sample = Annotated[_SampleFlags, Parameter(name="*", group="Sample")]
+Rank = Annotated[_RankFlags, Parameter(name="*", group="Ranking")]
 Exemplar = Annotated[ExemplarOptions, Parameter(name="*", group="Exemplars")]
 Simulate = Annotated[_SimulateFlags, Parameter(name="*")]
 Compute = Annotated[_ComputeFlags, Parameter(name="*", group="Computing")]
 NEIGHBOR, CLASSIFIER = _NeighborFlags.model_construct(), _ClassifierFlags.model_construct()
 EXEMPLAR, CLUSTER = ExemplarOptions.model_construct(), _ClusterFlags.model_construct()
+RANK = _RankFlags.model_construct()
 READING, WARP = ReadOptions.model_construct(), _WarpFlags.model_construct()
 DISTANCE, COMPUTE = _DistanceFlags.model_construct(), _ComputeFlags.model_construct()
 

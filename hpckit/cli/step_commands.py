@@ -1,7 +1,7 @@
 """The verbs that do one step. Each imports its work when it runs, so that --help is quick."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -152,7 +152,7 @@ def export(
     /,
     *,
     output: Output,
-    table: Literal["keyframes", "statistics"] | None = None,
+    table: steps.Table | None = None,
     overwrite: bool = False,
     as_json: Json = False,
 ) -> None:
@@ -161,7 +161,7 @@ def export(
     Args:
         result: A result, or a trajectory store.
         output: A .csv, .png, .svg or .pdf file.
-        table: For features: one of these, in place of a row for each trajectory.
+        table: Another table of features (keyframes, statistics) or of a ranking (the rest).
         overwrite: Replace a file that is there.
     """
     step = steps.ExportStep.checked(

@@ -12,8 +12,7 @@ import numpy as np
 
 from hpckit.clustering.options import SampleOptions
 from hpckit.errors import HpckitError
-from hpckit.store import names
-from hpckit.store.trajectories import FEATURES, SAMPLE, Trajectories
+from hpckit.store.trajectories import SAMPLE, Trajectories
 
 _QUANTILES = np.linspace(0, 1, 25)
 _SWEEPS, _RIVALS, _MOST_SWAPS, _MOST_VARIABLES = 4, 64, 20_000, 200
@@ -73,21 +72,11 @@ def sampled(
 
 def _balanced(trials: Trajectories, options: SampleOptions) -> dict[str, np.ndarray]:
     """The variables to match. A missing value counts as the largest, so its share is kept too."""
-    numeric = [name for name, own in trials.variables.items() if own.dtype.kind in "iufb"]
-    if options.balance:
-        asked = names.split_lists(options.balance, numeric)
-        chosen = [names.require(name, numeric, "numeric variable") for name in asked]
-    elif FEATURES in trials.attrs:
-        chosen = [name for name in trials.attrs[FEATURES] if name in numeric]
-    else:
-        chosen = [
-            name for name in numeric if name not in (*trials.attrs.get("id_columns", ()), "cluster")
-        ]
-    if len(chosen) > _MOST_VARIABLES:
+    values = trials.numbers(options.balance)
+    if len(values) > _MOST_VARIABLES:
         raise HpckitError(
             f"A sample balances up to {_MOST_VARIABLES} variables. Choose with --balance."
         )
-    values = {name: trials.variables[name].astype(np.float64) for name in chosen}
     return {name: np.where(np.isnan(own), np.inf, own) for name, own in values.items()}
 
 

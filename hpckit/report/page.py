@@ -14,7 +14,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from hpckit.errors import HpckitError, value_text
-from hpckit.report import basics, clusters, features, stages
+from hpckit.report import basics, clusters, features, ranking, stages
 from hpckit.report.parts import Parts, Picture
 from hpckit.report.summaries import describe
 from hpckit.store import folders
@@ -42,6 +42,7 @@ _RESULT_PARTS = {
     folders.COMPARISON: basics.comparison,
     folders.CLASSIFIER: stages.exemplars,
     folders.STAGES: stages.classification,
+    folders.RANKING: ranking.ranking,
     folders.CLUSTERS: clusters.clustering,
 }
 

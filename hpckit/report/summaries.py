@@ -1,5 +1,6 @@
 """Describe any store, result or source in a few lines."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -102,7 +103,23 @@ def _sample(path: Path, facts: dict[str, Any]) -> dict[str, Any]:
     return {"mean_ks_distance": means}
 
 
+def _ranking(result: "xr.Dataset") -> dict[str, Any]:
+    best = np.lexsort([result["rank"].values, result["component"].values])[:5]
+    best = best[result["component"].values[best] == 0]
+    findings = {
+        "items": result.sizes["item"],
+        "comparisons": result.sizes["label"],
+        "best": list(map(str, result["item"].values[best])),
+        "labelers": result.sizes.get("labeler", 0),
+    }
+    if "flag" in result:
+        findings["flagged"] = dict(Counter(filter(None, result["flag"].values))) or "none"
+    measures = (name for name in ("alpha", "held_out_accuracy") if name in result)
+    return findings | {name: result[name].item() for name in measures if result[name].notnull()}
+
+
 _FINDINGS = {
+    folders.RANKING: _ranking,
     folders.CLUSTERS: _clusters,
     folders.NEIGHBORS: _neighbors,
     folders.COMPARISON: _comparison,

@@ -46,7 +46,7 @@ def write_csv(path: Path, rows: Iterable[Sequence]) -> int:
 def result_rows(result: "xr.Dataset") -> Iterator[Sequence]:
     """A row for each place on the result's main dimensions. A further one spreads into columns."""
     main, columns = result.attrs["table"], {}
-    for name in dict.fromkeys([*main, *result.data_vars]):
+    for name in dict.fromkeys([*(own for own in main if own in result.coords), *result.data_vars]):
         array = result[name]
         further = [dimension for dimension in array.dims if dimension not in main]
         if not further:

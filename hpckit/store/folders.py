@@ -14,7 +14,7 @@ from hpckit.errors import HpckitError
 from hpckit.version import VERSION
 
 TRAJECTORIES, MATRIX, NEIGHBORS, COMPARISON = "trajectories", "matrix", "neighbors", "comparison"
-CLASSIFIER, STAGES, CLUSTERS = "classifier", "stages", "clusters"
+CLASSIFIER, STAGES, CLUSTERS, RANKING = "classifier", "stages", "clusters", "ranking"
 DESCRIPTIONS = {
     TRAJECTORIES: "a trajectory store",
     MATRIX: "a distance matrix",
@@ -23,6 +23,7 @@ DESCRIPTIONS = {
     CLASSIFIER: "a saved classifier",
     STAGES: "a classification",
     CLUSTERS: "a clustering",
+    RANKING: "a ranking",
 }
 FORMAT_VERSIONS = dict.fromkeys(DESCRIPTIONS, 1)
 SCRATCH = ".scratch"

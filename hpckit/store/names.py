@@ -32,22 +32,22 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "_", folded(name)).strip("_")
 
 
-def _usual(variables: Iterable[str], words: str) -> str | None:
+def usual(variables: Iterable[str], words: str) -> str | None:
     """The variable with the earliest of these usual names, such as `subject` or `Subject ID`."""
     spelled = {plain(name): name for name in variables}
     patterns = (re.compile(f"{word}({ID_SUFFIX}|_?code|_?name)") for word in words.split("|"))
-    return next((spelled[n] for usual in patterns for n in spelled if usual.fullmatch(n)), None)
+    return next((spelled[n] for own in patterns for n in spelled if own.fullmatch(n)), None)
 
 
 def person_variable(variables: Collection[str], id_columns: Sequence[str] = ()) -> str | None:
     """One with a usual name for people, or else what the ids number their trials within."""
-    outer = [name for name in id_columns[:-1] if name in variables and not _usual([name], _NOBODY)]
+    outer = [name for name in id_columns[:-1] if name in variables and not usual([name], _NOBODY)]
     numbered = trial_variable(id_columns[-1:]) and next(iter(outer), None)
-    return _usual(variables, f"{PERSON_WORDS}|{_OTHER_PEOPLE}") or numbered
+    return usual(variables, f"{PERSON_WORDS}|{_OTHER_PEOPLE}") or numbered
 
 
 def trial_variable(variables: Iterable[str]) -> str | None:
-    return _usual(variables, TRIAL_WORDS)
+    return usual(variables, TRIAL_WORDS)
 
 
 def natural_key(text: str) -> tuple:

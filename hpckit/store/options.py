@@ -14,7 +14,15 @@ def _separator(value: Any) -> Any:
     return value
 
 
-class ReadOptions(Parameters):
+class TextOptions(Parameters):
+    separator: Annotated[str | None, BeforeValidator(_separator)] = None
+    """The character between the fields of a text table. Default: detected."""
+
+    encoding: str = "utf-8"
+    """The encoding of a text table."""
+
+
+class ReadOptions(TextOptions):
     id: Names | None = None
     """Columns or path fields that together identify a trajectory. Default: those with usual
     names, such as participant and trial."""
@@ -37,14 +45,8 @@ class ReadOptions(Parameters):
     na: Names | None = None
     """Further values that mean missing, such as "." or -9999."""
 
-    separator: Annotated[str | None, BeforeValidator(_separator)] = None
-    """The character between the fields of a text table. Default: detected."""
-
     decimal: Literal[".", ","] | None = None
     """The decimal mark of a text table. Default: detected."""
-
-    encoding: str = "utf-8"
-    """The encoding of a text table."""
 
     time_format: str | None = None
     """How dates in the time column are spelled, such as "%d/%m/%Y %H:%M:%S.%f"."""

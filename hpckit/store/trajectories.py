@@ -11,6 +11,7 @@ import numpy as np
 import xxhash
 
 from hpckit.errors import HpckitError
+from hpckit.store import names
 
 BATCH_VALUES = 1 << 20
 SIMULATED = "simulated data"
@@ -65,9 +66,9 @@ class Trajectories:
             raise HpckitError(f"There are no {'channels' if len(self) else 'trajectories'}.")
         if self.lengths.min() < 1:
             raise HpckitError(f"Trajectory {self.ids[self.lengths.argmin()]!r} has no steps.")
-        for what, names in ("id", self.ids), ("channel name", self.channels):
-            if len(set(names)) < len(names):
-                name = Counter(names).most_common(1)[0][0]
+        for what, labels in ("id", self.ids), ("channel name", self.channels):
+            if len(set(labels)) < len(labels):
+                name = Counter(labels).most_common(1)[0][0]
                 raise HpckitError(f"The {what} {name!r} is used twice. Each must be unique.")
         for name, values in self.variables.items():
             if name in _RESERVED or not name or "/" in name or "\\" in name:
@@ -98,9 +99,11 @@ class Trajectories:
             variables={name: values[which] for name, values in self.variables.items()},
         )
 
-    def with_channels(self, names: Sequence[str]) -> Self:
+    def with_channels(self, chosen: Sequence[str]) -> Self:
         column_of = dict(zip(self.channels, self.columns, strict=True))
-        return self.replace(channels=tuple(names), columns=tuple(column_of[name] for name in names))
+        return self.replace(
+            channels=tuple(chosen), columns=tuple(column_of[name] for name in chosen)
+        )
 
     def with_steps(self, values: np.ndarray, times: np.ndarray | None) -> Self:
         """The same trajectories over arrays that hold them end to end."""
@@ -114,6 +117,20 @@ class Trajectories:
     @property
     def is_simulated(self) -> bool:
         return SIMULATED in self.attrs.get("notes", ())
+
+    def numbers(self, asked: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+        """These numeric variables. By default the features, or else all but ids and clusters."""
+        numeric = [name for name, own in self.variables.items() if own.dtype.kind in "iufb"]
+        if asked:
+            chosen = [
+                names.require(n, numeric, "numeric variable")
+                for n in names.split_lists(asked, numeric)
+            ]
+        elif FEATURES in self.attrs:
+            chosen = [name for name in self.attrs[FEATURES] if name in numeric]
+        else:
+            chosen = [n for n in numeric if n not in (*self.attrs.get("id_columns", ()), "cluster")]
+        return {name: self.variables[name].astype(np.float64) for name in chosen}
 
     def bare(self, keep_time: bool = False) -> Self:
         """Only what a distance depends on."""

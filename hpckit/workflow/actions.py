@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hpckit.distances.inputs import open_sides
 from hpckit.distances.options import DistanceOptions, WarpOptions
@@ -12,13 +12,12 @@ from hpckit.engine.options import ComputeOptions
 from hpckit.errors import HpckitError
 from hpckit.report.summaries import describe, describe_result
 from hpckit.store import folders, names, summary
-from hpckit.store.export import matrix_rows, new_file, result_rows, write_csv
+from hpckit.store.export import new_file, write_csv
 from hpckit.store.importing import import_store, save_store, trajectories_of
-from hpckit.store.matrix_store import open_matrix
 from hpckit.store.options import ReadOptions
-from hpckit.store.result_store import open_result, with_variables
-from hpckit.store.trajectories import LENGTH, Trajectories
-from hpckit.store.trajectory_store import Steps, open_store, steps_of
+from hpckit.store.trajectories import Trajectories
+from hpckit.store.trajectory_store import Steps, steps_of
+from hpckit.workflow.exporting import export
 from hpckit.workflow.record import Record
 from hpckit.workflow.steps import (
     ClassifyStep,
@@ -29,15 +28,13 @@ from hpckit.workflow.steps import (
     FeaturesStep,
     ImportStep,
     NeighborsStep,
+    RankStep,
     ReportStep,
     SampleStep,
     SimulateStep,
     Step,
     WarpStep,
 )
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 
 def perform_alone(step: Step, output: Path, compute: ComputeOptions, overwrite: bool) -> dict:
@@ -63,7 +60,7 @@ def perform(step: Step, output: Path, engine: Engine, overwrite: bool) -> dict[s
             return summary.describe([str(output)], ReadOptions())
         case DistancesStep():
             return _distances(step, output, engine, overwrite)
-        case NeighborsStep() | CompareStep() | ClassifyStep() | ClusterStep():
+        case NeighborsStep() | CompareStep() | ClassifyStep() | ClusterStep() | RankStep():
             from hpckit.workflow.requests import request_of
 
             start = time.monotonic()
@@ -90,7 +87,7 @@ def perform(step: Step, output: Path, engine: Engine, overwrite: bool) -> dict[s
         case WarpStep():
             return _warp(step, output, overwrite)
         case ExportStep():
-            return _export(step, output, overwrite)
+            return export(step, output, overwrite)
 
 
 def _saved(
@@ -140,38 +137,3 @@ def _warp(step: WarpStep, output: Path, overwrite: bool) -> dict:
         path = dtw_path(step.first, step.second, among=step.source, **options)
         write_csv(draft, [("i", "j"), *zip(path["i"].values, path["j"].values, strict=True)])
     return {"path": str(output), "steps": path.sizes["step"], "distance": path["distance"].item()}
-
-
-def _table(source: Path, kind: str, table: str | None) -> "xr.Dataset":
-    import xarray as xr
-
-    if table:
-        from hpckit.manipulation.tables import keyframe_table, statistics_table
-
-        return (keyframe_table if table == "keyframes" else statistics_table)(open_store(source))
-    if kind != folders.TRAJECTORIES:
-        return open_result(source, kind)
-    trials = open_store(source)
-    labels = xr.Dataset(coords={"trajectory": trials.ids}, attrs={"table": ["trajectory"]})
-    return with_variables(labels, {LENGTH: trials.lengths, **trials.variables})
-
-
-def _export(step: ExportStep, output: Path, overwrite: bool) -> dict:
-    source = Path(step.source[0])
-    if not folders.kind_of(source):
-        raise HpckitError(f"{source} is {folders.description(source)}, not a store or a result.")
-    if (kind := folders.kind_of(source)) in step.takes["source"] - {folders.MATRIX} or step.table:
-        if step.format != "csv":
-            raise HpckitError(f"{source} exports as .csv. For pictures, use `hpckit report`.")
-        with new_file(output, overwrite) as draft:
-            rows = write_csv(draft, result_rows(_table(source, str(kind), step.table)))
-        return {"path": str(output), "rows": rows - 1}
-    matrix = open_matrix(source)
-    with new_file(output, overwrite) as draft:
-        if step.format == "csv":
-            write_csv(draft, matrix_rows(matrix))
-        else:
-            from hpckit.report.heatmap import save_matrix
-
-            save_matrix(matrix, draft, step.format)
-    return {"path": str(output), "shape": list(matrix.shape)}

@@ -19,6 +19,7 @@ from hpckit.workflow.record import Record
 from hpckit.workflow.steps import ImportStep, ReportStep, Step
 
 _BEING_WRITTEN = "being written"
+_REMARKING = "import", "classify", "features", "cluster", "rank"
 
 
 def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tuple[str, list[str]]:
@@ -55,9 +56,7 @@ def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tup
         note_output(_content_of(output), origin)
         tasks = summary.get("tasks", {"computed": 1, "reused": 0})
         outcome = "skipped" if not tasks["computed"] else "resumed" if tasks["reused"] else "done"
-        notes = (
-            summary["notes"] if step.run in ("import", "classify", "features", "cluster") else []
-        )
+        notes = summary["notes"] if step.run in _REMARKING else []
 
     record.data["outcomes"][name] = outcome
     record.save(

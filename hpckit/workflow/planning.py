@@ -42,6 +42,7 @@ from hpckit.workflow.steps import (
     FeaturesStep,
     ImportStep,
     NeighborsStep,
+    RankStep,
     ReportStep,
     SampleStep,
     SimulateStep,
@@ -156,6 +157,10 @@ class _Planner:
                     ), _RESULT
                 request = request_of(step, output, self._trajectories)
                 return request.cost(self._slots, self._timed), _RESULT
+            case RankStep():
+                if step.features and step.features[0] in self._pending:
+                    step = step.model_copy(update={"features": None, "use": None})
+                return request_of(step, output).cost(self._slots, self._timed), _RESULT
             case FeaturesStep():
                 episodes = self._trajectories(step.source, step.part(ReadOptions))
                 made = _stand_in(Extraction(episodes, step.task).labels())

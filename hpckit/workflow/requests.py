@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hpckit.clustering.options import ClusterOptions
 from hpckit.clustering.public import clustering_of
@@ -12,6 +12,7 @@ from hpckit.distances.neighbors import Search
 from hpckit.distances.options import GroupTestOptions, NeighborOptions
 from hpckit.distances.permutation import GroupTest
 from hpckit.errors import HpckitError, listing
+from hpckit.preferences.options import RankOptions
 from hpckit.stages.classification import Classification
 from hpckit.stages.evaluation import CrossValidation
 from hpckit.stages.labels import Exemplars
@@ -19,20 +20,28 @@ from hpckit.stages.model import Model
 from hpckit.stages.options import ClassifierOptions, RuleFile, ValidationOptions
 from hpckit.store import folders, names
 from hpckit.store.importing import trajectories_of
-from hpckit.store.options import ReadOptions
+from hpckit.store.options import ReadOptions, TextOptions
 from hpckit.store.trajectories import Trajectories
-from hpckit.workflow.steps import ClassifyStep, ClusterStep, CompareStep, NeighborsStep
+from hpckit.workflow.steps import ClassifyStep, ClusterStep, CompareStep, NeighborsStep, RankStep
+
+if TYPE_CHECKING:
+    from hpckit.preferences.ranking import Ranking
 
 Opener = Callable[[list[str], ReadOptions], Any]
 _USUAL_LABELS = "stage", "learning_stage", "label"
 
 
 def request_of(
-    step: NeighborsStep | CompareStep | ClassifyStep | ClusterStep,
+    step: NeighborsStep | CompareStep | ClassifyStep | ClusterStep | RankStep,
     output: Path,
     opened: Opener = trajectories_of,
-) -> Search | GroupTest | Classification | Clustering:
+) -> "Search | GroupTest | Classification | Clustering | Ranking":
     """A plan passes its own `opened`, which gives stand-ins for data that does not exist yet."""
+    if isinstance(step, RankStep):
+        from hpckit.preferences.ranking import Ranking
+
+        features = step.features and opened(step.features, ReadOptions())
+        return Ranking(step.source[0], features, step.part(RankOptions), step.part(TextOptions))
     reading = step.part(ReadOptions)
     is_matrix = (
         isinstance(step, ClusterStep) and folders.kind_of(Path(step.source[0])) == folders.MATRIX

@@ -9,13 +9,15 @@ from hpckit.clustering.options import ClusterOptions, SampleOptions
 from hpckit.distances.options import DistanceOptions, GroupTestOptions, NeighborOptions, WarpOptions
 from hpckit.manipulation.options import FeatureOptions
 from hpckit.parameters import Names, Parameters, named_or_described
+from hpckit.preferences.options import RankOptions
 from hpckit.quadrotor.options import Setup
 from hpckit.stages.options import ClassifierOptions, RuleTable, ValidationOptions
 from hpckit.store import folders
-from hpckit.store.options import ReadOptions
+from hpckit.store.options import ReadOptions, TextOptions
 
 Sources = Annotated[Names, Field(min_length=1)]
 OneSource = Annotated[Names, Field(min_length=1, max_length=1)]
+Table = Literal["keyframes", "statistics", "labels", "labelers", "weights", "rewards"]
 FILE = "file"
 _SETS, _TABLES = {folders.TRAJECTORIES}, set[str]()
 _EXPORTED = set(folders.DESCRIPTIONS) - {folders.CLASSIFIER}
@@ -216,6 +218,20 @@ class SampleStep(SampleOptions, _Reading):
         return self
 
 
+class RankStep(RankOptions, TextOptions, _Step):
+    """Rank items from pairwise comparisons, and judge the labelers."""
+
+    takes = _Step.takes | {"source": _TABLES, "features": _SETS}
+    gives, resumes = folders.RANKING, True
+    run: Literal["rank"]
+
+    source: OneSource
+    """A CSV or Parquet file of comparisons, or a label store."""
+
+    features: OneSource | None = None
+    """Trajectories with features, for a reward model."""
+
+
 class WarpStep(WarpOptions, _Reading):
     """Write the DTW warping path of one pair as CSV."""
 
@@ -243,8 +259,8 @@ class ExportStep(_Step):
 
     format: Literal["csv", "png", "svg", "pdf"] = "csv"
 
-    table: Literal["keyframes", "statistics"] | None = None
-    """For features: one of these, in place of a row for each trajectory."""
+    table: Table | None = None
+    """Another table of features (keyframes, statistics) or of a ranking (the rest)."""
 
     @property
     def suffix(self) -> str:
@@ -274,6 +290,7 @@ Step = Annotated[
     | FeaturesStep
     | ClusterStep
     | SampleStep
+    | RankStep
     | WarpStep
     | ExportStep
     | ReportStep,

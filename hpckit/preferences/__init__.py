@@ -1,0 +1,1 @@
+"""Prompt people with pairs of trajectories, and fit rankings and rewards to their answers."""

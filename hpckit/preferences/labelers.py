@@ -1,0 +1,167 @@
+"""Who answers with care: each labeler's habits, and their consistency and agreement.
+
+A labeler has a gain on the gap in score, a bias to one side and odds of a tie. Each gets a
+posterior over a grid of these, under a prior that is learnt from the crowd. Gaps are those that the
+other labels give, or anyone would seem to agree with the scores that they helped to make.
+"""
+
+import dataclasses
+import itertools
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp, softmax
+
+from hpckit.preferences.bradley_terry import EXACT, ROUGH, Fit, Likelihood
+from hpckit.preferences.comparisons import Comparisons
+
+FLAGS = "", "random", "one side", "always ties", "reversed"
+FEWEST_LABELERS = 3
+_ROUNDS, _SURE, _LEAST_WEIGHT = (ROUGH, ROUGH, EXACT), 0.8, 1e-3
+_BINS, _PRIOR_LABELERS, _PRIOR_STEPS, _BLOCK = 20, 20, 15, 4096
+
+
+def _grid() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each point's (gain, bias, log odds of a tie beyond the crowd's), its flag, and its prior."""
+    gains = {0.4: 0.08, 0.65: 0.22, 1: 0.4, 1.5: 0.22, 2.3: 0.08}
+    biases = {-1.2: 0.02, -0.5: 0.1, 0: 0.76, 0.5: 0.1, 1.2: 0.02}
+    ties = {-5: 0.04, -2: 0.08, -0.8: 0.2, 0: 0.4, 0.8: 0.2, 2: 0.08}
+    points = [
+        ((gain, bias, tie), 0, 0.9 * gains[gain] * biases[bias] * ties[tie])
+        for gain, bias, tie in itertools.product(gains, biases, ties)
+    ]
+    careless = {
+        "random": itertools.product([0], [-0.8, 0, 0.8], ties),
+        "one side": itertools.product([0], [-10, -4, 4, 10], [-5, -2]),
+        "always ties": itertools.product([0], [0], [4, 6, 12]),
+        "reversed": itertools.product([-0.5, -1, -2], [0], ties),
+    }
+    for flag, own in ((flag, list(own)) for flag, own in careless.items()):
+        points += [(point, FLAGS.index(flag), 0.025 / len(own)) for point in own]
+    habits, flags, prior = map(np.array, zip(*points, strict=True))
+    return habits, flags, prior
+
+
+_HABITS, _FLAG_OF, _PRIOR = _grid()
+
+
+@dataclasses.dataclass(frozen=True)
+class Judgement:
+    habits: np.ndarray
+    """As the likelihood takes them."""
+    reliability: np.ndarray
+    bias: np.ndarray
+    flags: np.ndarray
+
+
+def _log_chances(gaps: np.ndarray, tie: np.ndarray | float) -> np.ndarray:
+    """Along a new last axis: left, tie and right."""
+    odds = np.stack(np.broadcast_arrays(gaps / 2, tie, -gaps / 2), axis=-1)
+    return odds - logsumexp(odds, axis=-1, keepdims=True)
+
+
+def _gaps_without_own(fit: Fit) -> np.ndarray:
+    """One Newton step back from the fit, for each label."""
+    graph, terms = fit.likelihood.graph, fit.likelihood.terms
+    curvature = terms.diagonal + max(fit.precision, 1e-3)
+    give = sum(1 / (curvature[side] - terms.stiffness) for side in graph[:2])
+    return fit.scores[graph.left] - fit.scores[graph.right] - terms.residuals * give
+
+
+def _judge(fit: Fit) -> Judgement:
+    graph, weights, gaps = fit.likelihood.graph, fit.likelihood.habits[:, 0], _gaps_without_own(fit)
+    width = max(3 * gaps.std(), 1e-9) / _BINS
+    bins = np.clip(np.rint(gaps / width), -_BINS, _BINS).astype(np.int64) + _BINS
+    shape, middles = (len(weights), 3 * (2 * _BINS + 1)), width * np.arange(-_BINS, _BINS + 1)
+    cells = graph.labeler * np.int64(shape[1]) + 3 * bins + graph.outcome
+    counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+    # How the trusted crowd's answers follow these gaps. If they do not, no gain can be told apart.
+    scales, ties = np.append(0, np.geomspace(0.05, 4, 40)), np.linspace(-6, 3, 28)
+    chances = _log_chances(np.multiply.outer(scales, middles)[:, None], ties[:, None])
+    heights = chances.reshape(len(scales), len(ties), -1) @ (weights @ counts)
+    scale, tie = (
+        own[at]
+        for own, at in zip(
+            (scales, ties), np.unravel_index(heights.argmax(), heights.shape), strict=True
+        )
+    )
+
+    gain, bias, more_ties = _HABITS.T[:, :, None]
+    table = _log_chances(gain * scale * middles + bias, tie + more_ties).reshape(len(_HABITS), -1).T
+    sample, prior = softmax(counts[:: -(-shape[0] // _BLOCK)] @ table, axis=1), _PRIOR
+    for _ in range(_PRIOR_STEPS):
+        prior = (prior * (1 / (sample @ prior) @ sample) + _PRIOR_LABELERS * _PRIOR) / (
+            len(sample) + _PRIOR_LABELERS
+        )
+
+    careful = _FLAG_OF == 0
+    measures = np.column_stack(
+        [np.eye(len(FLAGS))[_FLAG_OF], _HABITS * careful[:, None], _HABITS[:, :2]]
+    )
+    blocks = (counts[start : start + _BLOCK] @ table for start in range(0, shape[0], _BLOCK))
+    means = np.concatenate([softmax(block + np.log(prior), axis=1) @ measures for block in blocks])
+    kinds, own, (reliability, side) = means[:, :5], means[:, 5:8], means[:, 8:].T
+
+    trust, own = kinds[:, 0], (own + [1e-9, 0, 0]) / (kinds[:, :1] + 1e-9)  # noqa: RUF005
+    usual = np.average(own[:, 0], weights=counts.sum(axis=1) * trust + 1e-9)
+    habits = np.column_stack(
+        [np.maximum(trust, _LEAST_WEIGHT), own[:, 0] / usual, own[:, 1], np.exp(own[:, 2])]
+    )
+    flags = np.where(trust < 1 - _SURE, 1 + kinds[:, 1:].argmax(axis=1), 0)
+    return Judgement(habits, reliability / usual, side, np.array(FLAGS, object)[flags])
+
+
+def weighed(fit: Fit) -> tuple[Fit, Judgement]:
+    """Judge the labelers by the scores and fit the scores by the labelers, in turn."""
+    for tolerance in _ROUNDS:
+        judgement = _judge(fit)
+        likelihood: Likelihood = dataclasses.replace(fit.likelihood, habits=judgement.habits)
+        fit = Fit.of(likelihood, fit.precision, fit.components, fit, tolerance)
+    return fit, judgement
+
+
+def _share(hits: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    return hits / np.where(totals > 0, totals, np.nan)
+
+
+def conduct(read: Comparisons) -> tuple[dict[str, np.ndarray], float]:
+    """What each labeler did, with no model, and Krippendorff's alpha among them all."""
+    count, who, outcomes, firsts = (
+        len(read.labelers),
+        read.graph.labeler,
+        read.oriented(),
+        read.firsts(),
+    )
+    is_first = firsts == np.arange(len(who))
+    repeats = read.checks if read.checks.any() else ~is_first
+    own = np.bincount(
+        3 * who[~read.checks].astype(np.int64) + read.graph.outcome[~read.checks],
+        minlength=3 * count,
+    ).reshape(-1, 3)
+    checks = np.bincount(who[repeats], minlength=count)
+    consistent = np.bincount(who[repeats], (outcomes == outcomes[firsts])[repeats], count)
+
+    pairs, who, outcomes = (
+        pd.factorize(read.pair_keys()[is_first])[0],
+        who[is_first],
+        outcomes[is_first],
+    )
+    others = np.bincount(pairs)[pairs] - 1
+    alike = np.bincount(3 * pairs + outcomes)[3 * pairs + outcomes] - 1
+    shared = others > 0
+    agreement, alpha = alike[shared] / others[shared], np.nan
+    # Which item of a pair is the lower is arbitrary, so by chance its two wins are equally likely.
+    if shared.any() and (tied := np.mean(outcomes[shared] == 1)) < 1:
+        by_chance = tied**2 + (1 - tied) ** 2 / 2
+        alpha = (agreement.mean() - by_chance) / (1 - by_chance)
+    return {
+        "labels": own.sum(axis=1),
+        "left_share": _share(own[:, 0], own[:, 0] + own[:, 2]),
+        "tie_share": _share(own[:, 1], own.sum(axis=1)),
+        "repeats": checks,
+        "consistency": _share(consistent, checks),
+        "agreement": _share(
+            np.bincount(who[shared], agreement, count), np.bincount(who[shared], minlength=count)
+        ),
+    }, float(alpha)

@@ -1,0 +1,176 @@
+"""The pool of trajectories, and what is known of all its pairs, or of a few at a time."""
+
+import dataclasses
+from collections.abc import Collection
+from typing import Any, Self
+
+import numpy as np
+
+from hpckit.distances.groups import Groups
+from hpckit.errors import HpckitError
+from hpckit.kernels.prompting import Candidates
+from hpckit.store.trajectories import Trajectories
+
+MAX_CLUSTERS = 100
+MOST_LISTED = 100
+"""Up to this many trajectories, every pair is ranked."""
+CANDIDATES = 256
+
+Pair = tuple[int, int]
+"""Positions in the pool, the lower first."""
+
+
+def combination_of(a: Any, b: Any) -> Any:
+    """The position of two clusters, or of arrays of them, in `np.tril_indices`."""
+    high = (a + b + abs(a - b)) // 2
+    return high * (high + 1) // 2 + a + b - high
+
+
+@dataclasses.dataclass(frozen=True)
+class Pool:
+    ids: np.ndarray
+    clusters: np.ndarray
+    features: np.ndarray
+    """(trajectory, feature), each scaled to run from 0 to 1."""
+
+    @classmethod
+    def of(cls, trials: Trajectories) -> Self:
+        """Without a variable `cluster`, there is one cluster. A missing feature is at its mean."""
+        has_clusters = "cluster" in trials.variables
+        clusters = (
+            Groups.of(trials, "cluster").codes if has_clusters else np.zeros(len(trials), np.int64)
+        )
+        if len(trials) < 2 or clusters.max() >= MAX_CLUSTERS:
+            raise HpckitError(
+                f"A pool has at least 2 trajectories, in at most {MAX_CLUSTERS} clusters."
+            )
+        columns = [np.zeros(len(trials))]
+        for values in trials.numbers().values():
+            known = values[np.isfinite(values)]
+            if len(known) and np.ptp(known):
+                filled = np.where(np.isfinite(values), values, known.mean())
+                columns.append((filled - known.min()) / np.ptp(known))
+        return cls(trials.ids, clusters, np.column_stack(columns))
+
+    def unlabelled(self, items: np.ndarray) -> Candidates:
+        gaps = self.features[items[:, 0]] - self.features[items[:, 1]]
+        distances = np.sqrt(np.vecdot(gaps, gaps)) / 2 + np.abs(gaps).sum(axis=1) / 2
+        ranks = np.searchsorted(np.sort(distances), distances, side="right")
+        taken, blocked = np.zeros((2, len(items)), np.int64)
+        return Candidates(
+            items,
+            combination_of(*self.clusters[items.T]),
+            ranks,
+            taken,
+            np.zeros((len(items), 3)),
+            blocked,
+        )
+
+
+class AllPairs:
+    def __init__(self, pool: Pool) -> None:
+        self._all = pool.unlabelled(np.column_stack(np.tril_indices(len(pool.ids), -1)[::-1]))
+        self._had: dict[str, np.ndarray] = {}
+
+    @staticmethod
+    def _row(pair: Pair) -> int:
+        return pair[1] * (pair[1] - 1) // 2 + pair[0]
+
+    def candidates(
+        self, labeler: str, had: Collection[Pair], shown: np.ndarray
+    ) -> tuple[Candidates, np.ndarray]:
+        """Pairs to choose among, and which of them the labeler has had."""
+        return self._all, self._had_by(labeler)
+
+    def _had_by(self, labeler: str) -> np.ndarray:
+        if labeler not in self._had:
+            self._had[labeler] = np.zeros(len(self._all.taken), bool)
+        return self._had[labeler]
+
+    def give(self, labeler: str, pair: Pair) -> None:
+        self._had_by(labeler)[row := self._row(pair)] = True
+        self._all.blocked[row] += 1
+
+    def retire(self, labeler: str) -> None:
+        self._all.blocked[self._had.pop(labeler)] -= 1
+
+    def take(self, pair: Pair, change: int) -> None:
+        self._all.taken[self._row(pair)] += change
+
+    def tally(self, pair: Pair, score: float) -> None:
+        add_to(self._all.tallies, self._row(pair), score)
+
+
+def add_to(tallies: np.ndarray, row: int, score: float) -> None:
+    tallies[row, 0] += 1
+    tallies[row, 1] += score
+    tallies[row, 2] += score * score
+
+
+class SomePairs:
+    """Remembers only the pairs that were prompted, and draws a few new candidates each time.
+
+    One side of a candidate is among the least compared trajectories. The other already has a
+    label, so the graph of labels is connected at every moment, whatever is abandoned.
+    """
+
+    def __init__(self, pool: Pool, random: np.random.Generator, evenly: bool) -> None:
+        """Unless `evenly`, a trajectory that has been compared once waits for no other."""
+        self._pool, self._random, self._evenly, count = pool, random, evenly, len(pool.ids)
+        self._members = [np.flatnonzero(pool.clusters == c) for c in range(pool.clusters.max() + 1)]
+        self._rows: dict[Pair, int] = {}
+        # The taken count and the tally of each. Row 0 stands for every pair that was never
+        # prompted.
+        self._known = np.zeros((1024, 4))
+        self._compared, self._is_reached = np.zeros(count, np.int32), np.zeros(count, bool)
+        self._reached, self._reach = np.empty(count, np.int64), 0
+
+    def _arrive(self, item: int) -> None:
+        if not self._is_reached[item]:
+            self._is_reached[item], self._reached[self._reach] = True, item
+            self._reach += 1
+
+    def candidates(
+        self, labeler: str, had: Collection[Pair], shown: np.ndarray
+    ) -> tuple[Candidates, np.ndarray]:
+        random, compared = self._random, self._compared
+        if not self._reach:
+            self._arrive(int(random.integers(len(compared))))
+        unreached = self._reach < len(compared)
+        # While some have no label, those that only have a lease come next, and not the others.
+        waiting = (
+            np.where(self._is_reached, np.iinfo(np.int32).max, compared) if unreached else compared
+        )
+        rarest = np.flatnonzero(waiting == waiting.min())
+        firsts = rarest[random.integers(len(rarest), size=CANDIDATES)]
+        others = self._reached[random.integers(self._reach, size=(CANDIDATES, 1 + self._evenly))]
+        others = others[np.arange(CANDIDATES), compared[others].argmin(axis=1)]
+        if len(rarest) < 8 or not (self._evenly or unreached):
+            # The labeler may have had all the pairs of so few.
+            firsts[CANDIDATES // 2 :] = random.integers(len(compared), size=CANDIDATES // 2)
+        for place, cluster in enumerate(np.flatnonzero(shown == 0) if self._evenly else ()):
+            if cluster not in self._pool.clusters[firsts]:
+                firsts[place] = random.choice(self._members[cluster])
+
+        items = np.sort(np.column_stack([firsts, others])[firsts != others], axis=1)
+        pairs, found = list(map(tuple, items.tolist())), self._pool.unlabelled(items)
+        known = self._known[[self._rows.get(pair, 0) for pair in pairs]]
+        found.taken[:], found.tallies[:] = known[:, 0], known[:, 1:]
+        return found, np.array([pair in had for pair in pairs], bool)
+
+    def give(self, labeler: str, pair: Pair) -> None:
+        if self._rows.setdefault(pair, len(self._rows) + 1) == len(self._known):
+            self._known = np.concatenate([self._known, np.zeros_like(self._known)])
+
+    def retire(self, labeler: str) -> None:
+        """Nothing here is kept by labeler."""
+
+    def take(self, pair: Pair, change: int) -> None:
+        self._known[self._rows[pair], 0] += change
+        for item in pair:
+            self._compared[item] += change
+
+    def tally(self, pair: Pair, score: float) -> None:
+        add_to(self._known[:, 1:], self._rows[pair], score)
+        for item in pair:
+            self._arrive(item)

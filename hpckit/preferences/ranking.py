@@ -1,0 +1,228 @@
+"""One request for a ranking, and the public function for it."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xxhash
+
+from hpckit.engine.cost import PROCESS_BYTES, Cost
+from hpckit.engine.engine import Engine
+from hpckit.engine.options import ComputeOptions
+from hpckit.engine.work import Computation, Work
+from hpckit.errors import HpckitError, explained_os_errors
+from hpckit.parameters import checked_together
+from hpckit.preferences import bradley_terry
+from hpckit.preferences.bradley_terry import Fit, Likelihood
+from hpckit.preferences.comparisons import Comparisons, read_comparisons
+from hpckit.preferences.intervals import score_intervals
+from hpckit.preferences.labelers import FEWEST_LABELERS, conduct, weighed
+from hpckit.preferences.options import ColumnOptions, RankOptions
+from hpckit.preferences.reward import Features, reward_model
+from hpckit.store import capacity, folders
+from hpckit.store.options import ReadOptions, TextOptions
+from hpckit.store.trajectories import SIMULATED
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_AUTO_PRIOR = 2.0
+_BYTES_PER_COMPARISON, _BYTES_PER_LABELER, _SECONDS_PER_COMPARISON = 150, 2500, 2e-6
+
+
+class Ranking:
+    def __init__(self, table: Any, features: Any, options: RankOptions, text: TextOptions) -> None:
+        self.options, self.read = options, read_comparisons(table, options, text.part(ReadOptions))
+        if options.use and features is None:
+            raise HpckitError("To choose features with --use, give the --features.")
+        self.features = None if features is None else Features.of(features, options.use)
+        if self.features:
+            self.features.of_items(self.read.items)
+        labelers, asked = len(self.read.labelers), options.weigh_labelers
+        if asked and labelers < FEWEST_LABELERS:
+            raise HpckitError(f"To weigh labelers, the table must name at least {FEWEST_LABELERS}.")
+        self._weighs = labelers >= FEWEST_LABELERS and (
+            options.prior != "none" if asked is None else asked
+        )
+        self._bytes = _BYTES_PER_COMPARISON * len(self.read.checks) + _BYTES_PER_LABELER * labelers
+        capacity.require_memory(self._bytes, "This ranking", "Rank a part of the comparisons.")
+
+    def _parameters(self) -> dict[str, Any]:
+        return self.options.model_dump(exclude=set(ColumnOptions.model_fields))
+
+    def computation(self) -> Computation:
+        def request() -> dict[str, Any]:
+            own = self.features
+            described = own and [
+                xxhash.xxh3_128_hexdigest(
+                    own.scores.tobytes() + repr([*own.ids, *own.names]).encode()
+                ),
+                own.means,
+                own.spreads,
+            ]
+            return self._parameters() | {
+                "labels_digest": self.read.digest(),
+                "features_digest": described,
+            }
+
+        return Computation(folders.RANKING, request, self._compute)
+
+    def cost(self, slots: int, timed: bool) -> Cost:
+        """From nominal rates."""
+        fitting, drawn = _SECONDS_PER_COMPARISON * len(self.read.checks), self.options.intervals
+        return Cost(
+            tasks=8 * drawn,
+            parallel_seconds=drawn * max(2, 3 * fitting),
+            serial_seconds=fitting * (2 if self.features else 1),
+            process_bytes=PROCESS_BYTES + self._bytes // 2,
+            driver_bytes=PROCESS_BYTES + self._bytes,
+            disk_bytes=self._bytes // 5,
+            files=80,
+        )
+
+    def _compute(self, work: Work) -> "xr.Dataset":
+        import xarray as xr
+
+        options, counted = self.options, self.read.counted()
+        graph, items, labelers = counted.graph, counted.items, counted.labelers
+        components = bradley_terry.components_of(graph, len(items))
+        if options.prior == "none":
+            bradley_terry.require_finite_optimum(graph, items, components)
+        spread = {"auto": _AUTO_PRIOR, "none": np.inf}.get(str(options.prior), options.prior)
+        likelihood = Likelihood.of(
+            graph, len(items), bradley_terry.equal_habits(len(labelers)), options.ties
+        )
+        tolerance = bradley_terry.ROUGH if self._weighs else bradley_terry.EXACT
+        fit = Fit.of(likelihood, float(spread) ** -2, components, None, tolerance)
+
+        variables: dict[str, Any] = {}
+        if len(labelers):
+            fit, variables = self._with_labelers(fit)
+        variables = _scores(fit, counted) | variables
+        if options.intervals:
+            reach = score_intervals(fit, work, options.level, options.seed)
+            variables |= {"low": ("item", fit.scores - reach), "high": ("item", fit.scores + reach)}
+        notes = self._notes(components, variables)
+        if self.features:
+            more, remarks = reward_model(
+                graph,
+                items,
+                fit.likelihood.habits,
+                self.features,
+                options.ties,
+                options.level,
+                options.seed,
+            )
+            variables, notes = variables | more, notes + remarks
+        if work.is_stored:
+            variables |= _labels(counted)
+        attrs = {
+            "ties": options.ties,
+            "prior": spread if spread != np.inf else "none",
+            **({"level": options.level} if options.intervals or self.features else {}),
+            "converged": True,
+            "iterations": fit.steps,
+            "components": int(components.max()) + 1,
+            "notes": notes,
+            "table": ["item"],
+        }
+        return xr.Dataset(variables, attrs=attrs)
+
+    def _with_labelers(self, fit: Fit) -> tuple[Fit, dict[str, Any]]:
+        measures, alpha = conduct(self.read)
+        if self._weighs:
+            fit, found = weighed(fit)
+            model = {
+                "reliability": found.reliability,
+                "side_bias": found.bias,
+                "trust": found.habits[:, 0],
+            }
+            measures = {"flag": found.flags, **model, **measures}
+        columns = {"labeler": self.read.labelers, **measures}
+        return fit, {**{name: ("labeler", own) for name, own in columns.items()}, "alpha": alpha}
+
+    def _notes(self, components: np.ndarray, variables: dict[str, Any]) -> list[str]:
+        notes = [SIMULATED] * bool(self.features and self.features.is_simulated)
+        if components.any():
+            notes.append(
+                f"The items fall into {components.max() + 1:,} components that were never compared "
+                "with each other. Scores and ranks hold only within one."
+            )
+        if checks := self.read.checks.sum():
+            notes.append(f"{checks:,} consistency check(s) are not counted in the scores.")
+        elif "repeats" in variables and (repeats := variables["repeats"][1].sum()):
+            notes.append(
+                f"{repeats:,} answer(s) repeat a labeler's pair, and count. If they are "
+                "consistency checks, use --repeats check."
+            )
+        return notes
+
+
+def _scores(fit: Fit, counted: Comparisons) -> dict[str, Any]:
+    count, components = len(fit.scores), fit.components
+    # Scores that differ only by rounding share a rank.
+    keys = components, -fit.scores.round(7)
+    order = np.lexsort(keys[::-1])
+    is_new = [np.diff(key[order], prepend=np.inf) != 0 for key in keys]
+    tops, firsts = (
+        np.maximum.accumulate(np.arange(count) * own) for own in (is_new[0], is_new[0] | is_new[1])
+    )
+    ranks = np.empty(count, np.int64)
+    ranks[order] = firsts - tops + 1
+    columns = {
+        "item": counted.items,
+        "score": fit.scores,
+        "rank": ranks,
+        "component": components,
+        "comparisons": sum(np.bincount(side, minlength=count) for side in counted.graph[:2]),
+    }
+    tie = {"tie_odds": np.exp(fit.tie)} if fit.likelihood.has_ties else {}
+    return {name: ("item", own) for name, own in columns.items()} | tie
+
+
+def _labels(counted: Comparisons) -> dict[str, Any]:
+    """The labels that counted, by position, and how many pairs have each number of them."""
+    times, pairs = np.unique(
+        np.unique(counted.pair_keys(), return_counts=True)[1], return_counts=True
+    )
+    own = {f"label_{name}": ("label", values) for name, values in counted.graph._asdict().items()}
+    return own | {"times_labelled": times, "pairs": ("times_labelled", pairs)}
+
+
+@explained_os_errors()
+def fit_preferences(
+    table: Any,
+    *,
+    ties: str = "davidson",
+    prior: str | float | None = "auto",
+    intervals: bool = True,
+    features: Any = None,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    **options: Any,
+) -> "xr.Dataset":
+    """Rank items from pairwise comparisons, by a Bradley-Terry model.
+
+    Args:
+        table: A DataFrame, a CSV or Parquet file, or a label store, with the columns `left`,
+            `right`, `winner` ("left", "right" or "tie") and optionally `labeler` and `check`.
+        ties: "davidson" models ties, and "half" counts one as half a win for each side.
+        prior: The standard deviation of a normal prior on scores: "auto" for 2, or None.
+        intervals: Give `low` and `high` for each score.
+        features: Trajectories with features, or a DataFrame indexed by item, for a reward model.
+        out: A result store to write, for `hpckit report` and `hpckit export`.
+        overwrite: Replace a ranking at `out`.
+        client: A Dask client to run on.
+        **options: Other column names, `outcomes`, `repeats`, `weigh_labelers`, `level`, `use` and
+            `seed`, as in `hpckit.preferences.options.RankOptions`; `separator` and `encoding`;
+            `threads`, `workers` and the like.
+
+    Returns:
+        A Dataset with each item's `score` (its centred log-strength), `rank` and `component`, and
+        with labelers or features, what is found about those.
+    """
+    given = options | {"ties": ties, "prior": prior, "intervals": intervals}
+    own, text, compute = checked_together(given, RankOptions, TextOptions, ComputeOptions)
+    with Engine(compute, client) as engine:
+        return Ranking(table, features, own, text).computation().run(engine, out, overwrite)[0]

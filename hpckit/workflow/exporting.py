@@ -1,0 +1,78 @@
+"""Save a store or a result as a table, or a matrix as a picture."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hpckit.errors import HpckitError
+from hpckit.store import folders
+from hpckit.store.export import matrix_rows, new_file, result_rows, write_csv
+from hpckit.store.matrix_store import open_matrix
+from hpckit.store.result_store import open_result, with_variables
+from hpckit.store.trajectories import LENGTH
+from hpckit.store.trajectory_store import open_store
+from hpckit.workflow.steps import ExportStep
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_RANKING_TABLES = {"labelers": "labeler", "weights": "feature", "rewards": "trajectory"}
+
+
+def export(step: ExportStep, output: Path, overwrite: bool) -> dict[str, Any]:
+    source = Path(step.source[0])
+    if not (kind := folders.kind_of(source)):
+        raise HpckitError(f"{source} is {folders.description(source)}, not a store or a result.")
+    if kind in step.takes["source"] - {folders.MATRIX} or step.table:
+        if step.format != "csv":
+            raise HpckitError(f"{source} exports as .csv. For pictures, use `hpckit report`.")
+        with new_file(output, overwrite) as draft:
+            rows = write_csv(draft, result_rows(_table(source, kind, step.table)))
+        return {"path": str(output), "rows": rows - 1}
+    matrix = open_matrix(source)
+    with new_file(output, overwrite) as draft:
+        if step.format == "csv":
+            write_csv(draft, matrix_rows(matrix))
+        else:
+            from hpckit.report.heatmap import save_matrix
+
+            save_matrix(matrix, draft, step.format)
+    return {"path": str(output), "shape": list(matrix.shape)}
+
+
+def _table(source: Path, kind: str, table: str | None) -> "xr.Dataset":
+    import xarray as xr
+
+    if table in ("keyframes", "statistics"):
+        from hpckit.manipulation.tables import keyframe_table, statistics_table
+
+        return (keyframe_table if table == "keyframes" else statistics_table)(open_store(source))
+    if table or kind == folders.RANKING:
+        return _ranking_table(open_result(source, folders.RANKING), table, source)
+    if kind != folders.TRAJECTORIES:
+        return open_result(source, kind)
+    trials = open_store(source)
+    labels = xr.Dataset(coords={"trajectory": trials.ids}, attrs={"table": ["trajectory"]})
+    return with_variables(labels, {LENGTH: trials.lengths, **trials.variables})
+
+
+def _ranking_table(result: "xr.Dataset", table: str | None, source: Path) -> "xr.Dataset":
+    import xarray as xr
+
+    if table == "labels":
+        columns = {
+            side: result["item"].values[result[f"label_{side}"].values]
+            for side in ("left", "right")
+        }
+        columns["preference"] = 1 - result["label_outcome"].values / 2
+        for name in (name for name in ("labeler", "trust") if name in result.variables):
+            columns[name] = result[name].values[result["label_labeler"].values]
+        return xr.Dataset(
+            {name: ("label", own) for name, own in columns.items()}, attrs={"table": ["label"]}
+        )
+    dimension = _RANKING_TABLES[table] if table else "item"
+    if dimension not in result.dims:
+        raise HpckitError(f"{source} has no {table}. It was fitted without labelers or features.")
+    own = result[[name for name, values in result.data_vars.items() if values.dims == (dimension,)]]
+    return (
+        own.sortby(["component", "rank"]) if table is None else own.assign_attrs(table=[dimension])
+    )
