@@ -1,7 +1,7 @@
 """Time one contender on one input, in a process of its own that is pinned to one CPU.
 
-Usage: python contenders.py NAME INPUT RESULT OPTIONS. The peers' environment runs this too, so each
-contender imports what it needs. A contender prepares its input and returns the call to time.
+Usage: python contenders.py NAME INPUT RESULT OPTIONS ONCE. The peers' environment runs this too, so
+each contender imports what it needs. A contender prepares its input and returns the call to time.
 """
 
 import json
@@ -284,6 +284,46 @@ def dtaidistance_pipeline(x, k):
     return run
 
 
+def _labels(paths):
+    import pandas as pd
+
+    with np.load(paths[0]) as stored:
+        columns = {name: stored[name] for name in stored}
+    names = np.array(
+        [f"item {k}" for k in range(max(columns["left"].max(), columns["right"].max()) + 1)], object
+    )
+    table = pd.DataFrame(columns).assign(left=names[columns["left"]], right=names[columns["right"]])
+    return table.assign(winner=np.array(["left", "tie", "right"], object)[columns["winner"]])
+
+
+def _by_number(scores):
+    return scores.to_numpy()[np.argsort([int(name[5:]) for name in scores.index])]
+
+
+def hpckit_rank(paths, **options):
+    import hpckit as hk
+
+    table = _labels(paths)
+    return lambda: hk.fit_preferences(table, threads=1, **options)["score"].to_series()
+
+
+def evalica(paths):
+    import evalica
+
+    table, winner = _labels(paths), evalica.Winner
+    winners = table["winner"].map({"left": winner.X, "tie": winner.Draw, "right": winner.Y})
+    return lambda: np.log(evalica.bradley_terry(table["left"], table["right"], winners).scores)
+
+
+def noisy_bradley_terry(paths):
+    """It has no ties, so they are left out."""
+    from crowdkit.aggregation import NoisyBradleyTerry
+
+    table = _labels(paths).query("winner != 'tie'").rename(columns={"labeler": "worker"})
+    table = table.assign(label=table["left"].where(table["winner"] == "left", table["right"]))
+    return lambda: NoisyBradleyTerry().fit_predict(table.astype(object))
+
+
 def hpckit_import(paths):
     import hpckit as hk
 
@@ -305,7 +345,7 @@ def peak_memory(pid="self"):
         return 0
 
 
-def main(name, source, result, options):
+def main(name, source, result, options, once):
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with np.load(source) as stored:
@@ -316,14 +356,16 @@ def main(name, source, result, options):
             inputs = [np.split(stored[side], stored[f"{side}_ends"][:-1]) for side in sides]
             warm_up = [[steps[:200] for steps in side[:3]] for side in inputs]
     contender, options = globals()[name], json.loads(options)
-    contender(*warm_up, **options)()
+    if not once:
+        contender(*warm_up, **options)()
     call, seconds = contender(*inputs, **options), []
     # A first run can still compile what the small warm-up did not need.
-    while sum(seconds) < (8 if len(seconds) < 2 else 3) and len(seconds) < 7:
+    while sum(seconds) < (8 if len(seconds) < 2 else 3) and len(seconds) < (1 if once else 7):
         start = time.perf_counter()
         values = call()
         seconds.append(time.perf_counter() - start)
     peak = peak_memory()
+    values = _by_number(values) if hasattr(values, "iloc") else values
     np.savez(result, seconds=min(seconds), peak=peak, values=np.nan if values is None else values)
 
 

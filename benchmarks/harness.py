@@ -55,7 +55,7 @@ class Bench:
     def use_files(self, paths):
         np.savez(self.folder / "input.npz", paths=[str(path) for path in paths])
 
-    def time(self, name, python=sys.executable, **options):
+    def time(self, name, python=sys.executable, once=False, **options):
         files = self.folder / "input.npz", self.folder / "result.npz"
         script = Path(__file__).with_name("contenders.py")
         # Where these two are set, they hold BLAS to an older CPU's kernels.
@@ -64,7 +64,17 @@ class Bench:
             for k, v in os.environ.items()
             if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
         }
-        command = [python, "-P", "-W", "ignore", script, name, *files, json.dumps(options)]
+        command = [
+            python,
+            "-P",
+            "-W",
+            "ignore",
+            script,
+            name,
+            *files,
+            json.dumps(options),
+            "1" * once,
+        ]
         subprocess.run(command, env=environment | _ONE_THREAD, check=True)
         with np.load(files[1]) as result:
             return Timing(name, float(result["seconds"]), float(result["peak"]), result["values"])

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import hpckit as hk
-from benchmarks import learning, robots
+from benchmarks import learning, preferences, robots
 from benchmarks.harness import Timing, heading, memory, ratio, row, seconds, walks
 
 _DTW_COLUMNS = "hpckit", "Fastest peer", "Ratio", "float32 against float64", "Peak MB, ours / peer"
@@ -188,5 +188,16 @@ def _cells(series):
 
 SUITES = {
     suite.__name__: suite
-    for suite in (dtw, shapes, mmd, csv, commands, engine, plans, *learning.SUITES, *robots.SUITES)
+    for suite in (
+        dtw,
+        shapes,
+        mmd,
+        csv,
+        commands,
+        engine,
+        plans,
+        *learning.SUITES,
+        *robots.SUITES,
+        *preferences.SUITES,
+    )
 }

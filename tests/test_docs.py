@@ -23,6 +23,7 @@ def test_examples_run(here, page):
     shutil.copytree(ROOT / "jobs/simulated-logs", "logs")
     shutil.move("logs/participants.csv", ".")
     shutil.copy(ROOT / "hpckit/example_pool/pool.hdf5", ".")
+    shutil.copy(ROOT / "jobs/simulated-labels.csv", "labels.csv")
     Path("gaze").mkdir()
     for log in Path("logs").glob("P*/trial_*.csv"):
         pd.read_csv(log).to_csv(f"gaze/{log.parent.name}_{log.name[6:]}", index=False)

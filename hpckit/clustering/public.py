@@ -28,17 +28,58 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+def _matrix_at(path: Path) -> Any:
+    """A store, a .npy file, or a CSV table with ids in its first row and column."""
+    if path.suffix.lower() not in (".npy", ".csv"):
+        return open_matrix(path)
+    import pandas as pd
+
+    try:
+        if path.suffix.lower() == ".npy":
+            return np.load(path, mmap_mode="r")
+        return pd.read_csv(path, index_col=0, converters={0: str})
+    except ValueError as error:
+        raise HpckitError(f"{path} is not a matrix: {error}") from None
+
+
+def _looks_like_distances(trials: Trajectories) -> bool:
+    count = len(trials)
+    if len(trials.channels) > 1 or count < 3 or (trials.lengths != count).any():
+        return False
+    corner = trials.take(slice(50)).values().reshape(-1, count)[:, :50]
+    return bool(corner.any() and not corner.diagonal().any() and np.allclose(corner, corner.T))
+
+
+def _require_same_data(trials: Trajectories, result: "xr.Dataset") -> None:
+    """Two datasets may well use the same ids. The medoids' steps tell them apart."""
+    if "medoid_signal" not in result:
+        return
+    channels = [name for name in result["channel"].values if name in trials.channels]
+    steps = np.split(
+        result["medoid_signal"].sel(channel=channels).values,
+        result["medoid_steps"].values.cumsum()[:-1],
+    )
+    for name, expected in zip(result["medoid_id"].values, steps, strict=False):
+        own = trials.take(trials.ids == name).with_channels(channels)
+        if len(own) and not np.array_equal(own.values(), expected):
+            raise HpckitError(f"The clustering is of other data: its trajectory {name!r} differs.")
+
+
 def clustering_of(
     x: Any, options: ClusterOptions, reading: ReadOptions, matrices: Path | None
 ) -> Clustering:
     """A matrix of ours is known for one, and is never taken for a set of series."""
-    paths = paths_in(x)
-    if paths and (
-        options.metric == "precomputed" or folders.kind_of(Path(paths[0])) == folders.MATRIX
-    ):
-        x = open_matrix(Path(paths[0]))
-    if options.metric != "precomputed" and getattr(x, "dims", None) != ("row", "col"):
-        return Clustering(open_sides(x, None, reading)[0], options, matrices)
+    paths, is_given = paths_in(x), options.metric == "precomputed"
+    if paths and (is_given or folders.kind_of(Path(paths[0])) == folders.MATRIX):
+        x = _matrix_at(Path(paths[0]))
+    if not is_given and getattr(x, "dims", None) != ("row", "col"):
+        trials = open_sides(x, None, reading)[0]
+        if getattr(x, "ndim", 2) == 2 and not isinstance(x, list) and _looks_like_distances(trials):
+            raise HpckitError(
+                "This is a square, symmetric table with a zero diagonal. To cluster it as "
+                'distances, use --metric precomputed (metric="precomputed").'
+            )
+        return Clustering(trials, options, matrices)
     if unused := reading.model_dump(exclude_defaults=True):
         raise HpckitError(f"The distances are already computed, so leave out {min(unused)!r}.")
     return Clustering(
@@ -98,7 +139,9 @@ def labels_for(trials: Trajectories, clusters: Any) -> np.ndarray | None:
         clusters = trials.variables[name]
     elif isinstance(clusters, str | os.PathLike):
         clusters = open_result(Path(clusters).expanduser(), folders.CLUSTERS)
-    clusters = clusters["cluster"] if hasattr(clusters, "data_vars") else clusters
+    if hasattr(clusters, "data_vars"):
+        _require_same_data(trials, clusters)
+        clusters = clusters["cluster"]
     labels = as_variable(in_order_of(trials.ids, clusters, "The clustering"))
     groups = Groups.of(trials.replace(variables={"cluster": labels}).checked(), "cluster")
     return groups.labels[groups.codes]

@@ -102,10 +102,11 @@ class Clustering:
         rows = np.arange(count)
         if size < count:
             rows = np.sort(np.random.default_rng([options.seed, 3]).permutation(count)[:size])
-        matrix = source.among(rows if size < count else None, work.engine)
+        matrix = source.among(rows if size < count else None, work)
         fit, tried = best_partition(matrix, options, work.engine)
         labels, medoids, gaps = fit.labels, fit.medoids, fit.gaps
         notes = [SIMULATED] * source.is_simulated
+        notes += ["Every distance is zero, so any split is arbitrary."] * (not matrix[0].any())
         if size < count:
             if isinstance(source, Criteria):
                 source.trials = work.shared("trials", source.trials)
@@ -148,8 +149,8 @@ class Clustering:
             in_order = dataclasses.replace(fit, labels=labels[rows], gaps=gaps[rows])
             variables |= views.shown(matrix, in_order, rows)
             attrs[FEATURES] = list(self._features)
-            if isinstance(source, Criteria):
-                variables |= views.trajectories(source, medoids, options.seed)
-                attrs["matrices"] = [path.name for path in source.paths]
+        if isinstance(source, Criteria):
+            variables |= views.trajectories(source, medoids, options.seed, work.is_stored)
+            attrs |= {"matrices": [path.name for path in source.paths]} if source.paths else {}
         result = xr.Dataset(variables, {"trajectory": source.ids}, attrs)
         return with_variables(result, source.variables)

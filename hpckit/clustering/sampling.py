@@ -37,11 +37,10 @@ def sampled(
         else np.unique(labels, return_inverse=True)[1]
     )
     sizes, n = np.bincount(codes), options.n
-    if not len(sizes) <= n <= len(trials):
-        raise HpckitError(
-            f"n is {n:,}. It must cover the {len(sizes):,} cluster(s), and there are only "
-            f"{len(trials):,} trajectories."
-        )
+    if n > len(trials):
+        raise HpckitError(f"n is {n:,}, and there are only {len(trials):,} trajectories.")
+    if n < len(sizes):
+        raise HpckitError(f"n is {n:,}, and it must cover the {len(sizes):,} clusters.")
     random, values = np.random.default_rng(options.seed), _balanced(trials, options)
     strata = np.split(np.argsort(codes, kind="stable"), sizes.cumsum()[:-1])
     drawn = [

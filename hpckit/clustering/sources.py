@@ -16,7 +16,7 @@ from hpckit.distances.matrix import Matrix
 from hpckit.distances.options import DistanceOptions
 from hpckit.distances.scaling import Survey
 from hpckit.distances.stored import into_store
-from hpckit.engine.engine import Engine
+from hpckit.engine.work import Work
 from hpckit.errors import HpckitError, listing
 from hpckit.store import folders, names
 from hpckit.store.in_memory import loaded, real_numbers
@@ -42,7 +42,9 @@ class Given:
             getattr(matrix, "shape", None) or (matrix := real_numbers(matrix, "The matrix")).shape
         )
         if len(shape) != 2 or shape[0] != shape[1] or not shape[0]:
-            raise HpckitError(f"The matrix has shape {shape}. Cluster a set's distances to itself.")
+            raise HpckitError(
+                f"The matrix has shape {shape}. It must be square (see SciPy's squareform)."
+            )
         axes = (
             list(matrix.indexes.values())
             if hasattr(matrix, "dims")
@@ -81,7 +83,7 @@ class Given:
             digest.update(np.ascontiguousarray(self._read(slice(start, start + height))).data)
         return digest.hexdigest()
 
-    def among(self, rows: np.ndarray | None, engine: Engine) -> np.ndarray:
+    def among(self, rows: np.ndarray | None, work: Work) -> np.ndarray:
         own = slice(None) if rows is None else rows
         matrix = np.ascontiguousarray(self._read(own, own), self.dtype)
         require_distances(matrix)
@@ -144,8 +146,9 @@ class Criteria:
             list[Path](),
         )
         self.copies = min(2, len(self.criteria))
-        self.parameters = Matrix([trials], options.distance()).parameters | {
-            "criteria": {own.name: own.weight for own in self.criteria}
+        self.parameters: dict[str, Any] = Matrix([trials], options.distance()).parameters | {
+            "criteria": {own.name: own.weight for own in self.criteria},
+            "channels": list(dict.fromkeys(name for own in self.criteria for name in own.channels)),
         }
         self.parameters.pop("seed", None)
 
@@ -165,14 +168,14 @@ class Criteria:
         changes = {"scale": "none", "weights": weights.tolist()} if weights.any() else {}
         return dataclasses.replace(criterion, options=criterion.options.model_copy(update=changes))
 
-    def among(self, rows: np.ndarray | None, engine: Engine) -> np.ndarray:
+    def among(self, rows: np.ndarray | None, work: Work) -> np.ndarray:
         """Also fits the scaling and the factors, which `against` then uses."""
         trials = self.trials if rows is None else _in_memory(self.trials.take(rows))
         criteria = self.criteria if rows is None else list(map(self._scaled_by_all, self.criteria))
         total, self.fitted, self.paths = None, [], []
         for criterion in criteria:
             matrix = criterion.matrix(trials)
-            values, fitted = self._values(criterion, matrix, engine)
+            values, fitted = self._values(criterion, matrix, work)
             mean = values.sum(dtype=np.float64) / max(1, values.size - len(values))
             factor = 1.0 if len(self.criteria) == 1 else criterion.weight / mean if mean else 0.0
             self.fitted.append(Fitted(criterion, matrix.measure(fitted), factor, factor * mean))
@@ -181,16 +184,14 @@ class Criteria:
         assert total is not None
         return total
 
-    def _values(
-        self, criterion: Criterion, matrix: Matrix, engine: Engine
-    ) -> tuple[np.ndarray, dict]:
+    def _values(self, criterion: Criterion, matrix: Matrix, work: Work) -> tuple[np.ndarray, dict]:
         if self._folder is None:
             fitted = matrix.fit(Survey.of(matrix.sides))
-            return matrix.in_memory(engine, fitted)[0], fitted
+            return matrix.in_memory(work.engine, fitted)[0], fitted
         identity = folders.as_json([matrix.parameters, digest_of(matrix.sides[0])]).encode()
         name = f"{names.plain(criterion.name)[:40]}-{xxhash.xxh3_64_hexdigest(identity)}.zarr"
         self.paths.append(path := self._folder / name)
-        into_store(matrix, engine, path)
+        work.tasks.update(into_store(matrix, work.engine, path))
         return open_matrix(path).values, folders.read_attrs(path, folders.MATRIX)["fitted"]
 
     def against(self, references: Sequence[np.ndarray]) -> Against:

@@ -39,9 +39,9 @@ def _plane(distances: np.ndarray) -> np.ndarray:
     return points * distances.max() * np.where(points[0] > 0, -1, 1)
 
 
-def trajectories(source: Criteria, medoids: np.ndarray, seed: int) -> Variables:
+def trajectories(source: Criteria, medoids: np.ndarray, seed: int, with_shares: bool) -> Variables:
     """The first medoids' steps, and under DTW each channel's share of the distance."""
-    channels = list(dict.fromkeys(name for own in source.criteria for name in own.channels))
+    channels = source.parameters["channels"]
     trials = source.trials.with_channels(channels)
     firsts = trials.take(medoids[:_MOST_MEDOIDS])
     views = {

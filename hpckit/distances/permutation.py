@@ -134,7 +134,7 @@ class GroupTest:
     def _distances(self, work: Work) -> tuple[np.ndarray, dict[str, Any]]:
         if work.store is None:
             return self.matrix.in_memory(work.engine)
-        into_store(self.matrix, work.engine, work.store.scratch / "members")
+        work.tasks.update(into_store(self.matrix, work.engine, work.store.scratch / "members"))
         stored = open_matrix(work.store.scratch / "members")
         return stored.values, {k: v for k, v in stored.attrs.items() if not k.endswith("digest")}
 

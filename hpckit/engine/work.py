@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -50,7 +51,7 @@ class Work:
         self.engine, self._store, self._create = engine, store, create
         self._settled: dict[str, Any] = store.attrs["settled"] if store else {}
         self._runs = 0
-        self.tasks = {"computed": 0, "reused": 0}
+        self.tasks = Counter(computed=0, reused=0)
 
     @property
     def store(self) -> ResultStore | None:
@@ -151,5 +152,5 @@ class Computation:
             result = self.compute(work).assign_attrs(hpckit_version=VERSION)
             assert work.store
             work.store.finish(result)
-        # Work that needs no task, or whose tasks are a matrix's, was still done.
-        return result, work.tasks | {"computed": max(1, work.tasks["computed"])}
+        # Putting the parts together counts as one more.
+        return result, {**work.tasks, "computed": work.tasks["computed"] + 1}

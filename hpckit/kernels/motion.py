@@ -76,7 +76,8 @@ def _product(p: np.ndarray, p_sign: float, q: np.ndarray, q_sign: float) -> tupl
 
 
 @kernel
-def accumulate(motion: Motion, offsets: np.ndarray, out: Sums) -> None:
+def accumulate(motion: Motion, offsets: np.ndarray, wraps: bool, out: Sums) -> None:
+    """If a joint `wraps`, a jump of most of a turn is a small move past the end of its range."""
     still = 0.0, 0.0, 0.0
     for episode in range(len(offsets) - 1):
         first, moved, velocity, spin = offsets[episode], still, still, still
@@ -94,7 +95,8 @@ def accumulate(motion: Motion, offsets: np.ndarray, out: Sums) -> None:
                 hand_path, out.speed[t] = hand_path + _norm(moved), _norm(velocity)
                 object_path += _norm(_between(motion.object, t - 1, t))
                 for joint in range(motion.joints.shape[1]):
-                    power += abs(motion.joints[t, joint] - motion.joints[t - 1, joint])
+                    turn = abs(motion.joints[t, joint] - motion.joints[t - 1, joint])
+                    power += abs(2 * math.pi - turn) if wraps and turn > 1.5 * math.pi else turn
                 if t == first + 1:
                     out.speed[first] = out.speed[t]
                 else:

@@ -41,17 +41,24 @@ class Extraction:
         lacking: dict[str, list[str]] = {}
         for name, own in SCALARS.items():
             if absent := [need for need in own.needs if need not in self._cast.inputs]:
-                lacking.setdefault(absent[0], []).append(name)
+                lacking.setdefault(absent[0].replace(CLOCK, "times or a rate"), []).append(name)
+        steady = f"constant in each episode: {listing(self._cast.steady)}"
         left_out = (
             f"left out, for lack of {need}: {', '.join(own)}" for need, own in lacking.items()
         )
-        return [*[SIMULATED] * self._episodes.is_simulated, *left_out]
+        return [
+            *[SIMULATED] * self._episodes.is_simulated,
+            *left_out,
+            *[steady] * bool(self._cast.steady),
+        ]
 
     def labels(self, scalars: Arrays | None = None) -> Trajectories:
         """Without `scalars`, zeros stand in for them."""
         episodes, names = self._episodes, self._scalars + self._events
         own = dict(scalars or dict.fromkeys(names, np.zeros(len(episodes))))
         statistics = {name: _statistics(own[name]) | _definition(name) for name in self._scalars}
+        if "power" in statistics and self._cast.task.angle_unit == "unknown":
+            statistics["power"]["unit"] = ""
         own |= _outlying(own, statistics)
         notes = self._notes()
         if gaps := [
@@ -86,7 +93,8 @@ class Extraction:
 
     def _measured(self, episodes: Trajectories) -> Iterator[Measured]:
         """Read in large runs, and measure in small ones that stay in the CPU's cache."""
-        for batch in episodes.bare(keep_time=True).batches():
+        steady = {name: episodes.variables[name] for name in self._cast.steady}
+        for batch in episodes.replace(variables=steady).batches():
             batch = batch.with_steps(batch.values(), batch.times())
             for few in batch.batches(_STEPS_PER_BATCH):
                 yield Measured(self._cast, few)

@@ -35,16 +35,15 @@ class Measured:
     """Everything is measured. The caller drops what rests on a role that is absent."""
 
     def __init__(self, cast: Cast, batch: Trajectories) -> None:
-        self._cast, self._roles, self._offsets = cast, cast.played(batch), batch.offsets
-        roles, times, table = self._roles, batch.times(), cast.task.table or _ANY_TABLE
-        self.times = (times - times[self._offsets[:-1]].repeat(batch.lengths)) * (
-            cast.seconds_per_unit or 1
-        )
+        self._cast, self._offsets, table = cast, batch.offsets, cast.task.table or _ANY_TABLE
+        self._roles, self.times = roles, times = cast.played(batch)
         self._motion = kernels.Motion(
             self.times, *(roles[role] for role in (HAND, HAND_TURN, OBJECT, OBJECT_TURN, JOINTS))
         )
         self._sums = kernels.Sums._make([*np.empty((7, len(times))), np.empty((len(times), 9))])
-        kernels.accumulate(self._motion, self._offsets, self._sums)
+        kernels.accumulate(
+            self._motion, self._offsets, cast.task.angle_unit != "unknown", self._sums
+        )
 
         x, y, z = roles[OBJECT].T
         self._edges = table.y[1] - y, y - table.y[0], table.x[1] - x, x - table.x[0]

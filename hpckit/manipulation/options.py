@@ -8,10 +8,12 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from hpckit.parameters import Names, Parameters, named_or_described
 
 BuiltIn = Literal["can", "can-1.4", "can-1.5", "lift", "lerobot"]
+SECONDS: dict[str | None, float] = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+METRES: dict[str | None, float] = {"m": 1, "cm": 0.01, "mm": 0.001}
 
 
 class Roles(Parameters):
-    """Channels by name, group or pattern. Lengths are in metres, and z points up."""
+    """Channels by name, group or pattern. z points up."""
 
     hand_position: Names | None = None
     """The end effector's x, y and z."""
@@ -70,7 +72,13 @@ class TaskDescription(Parameters):
     roles: Roles
     rate: PositiveFloat | None = None
     """Steps a second, for data that has no times."""
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    length_unit: Literal["m", "cm", "mm"] | None = None
+    """That of the positions. The table and the grasp's distances are always in metres."""
+    angle_unit: Literal["rad", "deg", "unknown"] | None = None
+    """That of the joints. A unit that is not given is s, m or rad, unless that is implausible."""
     quaternions: Literal["xyzw", "wxyz"] = "xyzw"
+    """Their order, unless a pattern finds channels that are named by axis."""
     table: Table | None = None
     grasp: Grasp = Field(default_factory=Grasp)
     keyframe_seconds: NonNegativeFloat = 0.25

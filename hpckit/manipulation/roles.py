@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib.resources
+import itertools
 import json
 from pathlib import Path
 from typing import Self, get_args
@@ -15,11 +16,12 @@ from hpckit.manipulation.definitions import (
     GRASP,
     HAND,
     HAND_TURN,
+    JOINTS,
     OBJECT,
     OBJECT_TURN,
     TABLE,
 )
-from hpckit.manipulation.options import BuiltIn, TaskDescription
+from hpckit.manipulation.options import METRES, SECONDS, BuiltIn, TaskDescription
 from hpckit.store import names
 from hpckit.store.trajectories import Trajectories
 
@@ -33,7 +35,7 @@ _WIDTHS = {
     "force": [1, 2, 3],
 }
 _ENVIRONMENTS = {"PickPlaceCan": "can", "PickPlaceCans": "can", "Lift": "lift"}
-_BELOW_THE_TABLE = 0.3
+_BELOW_THE_TABLE, _FARTHEST = 0.3, 20
 
 
 def _built_in(name: str | None, episodes: Trajectories) -> str:
@@ -57,6 +59,29 @@ def _built_in(name: str | None, episodes: Trajectories) -> str:
     return "can-1.5" if is_new else "can-1.4"
 
 
+def _columns(
+    role: str, requests: list[str], known: list[str], steady: list[str], task: TaskDescription
+) -> list[str]:
+    """In the order x, y, z, w. A list's order holds, and a pattern's follows the axes' names."""
+    found = names.chosen(requests, known)
+    if len(found) not in _WIDTHS.get(role, [len(found)]):
+        raise HpckitError(
+            f"The role {role} takes {' or '.join(map(str, _WIDTHS[role]))} channel(s), and "
+            f"{listing(requests)} gives {len(found)}: {listing(found)}."
+        )
+    if len(names.split_lists(requests, known)) < len(found):
+        start = sum(
+            1
+            for _ in itertools.takewhile(lambda own: len(set(own)) == 1, zip(*found, strict=False))
+        )
+        by_axis = {name[start : start + 1].lower(): name for name in found}
+        if by_axis.keys() == set("xyzw"[: len(found)]):
+            return [by_axis[axis] for axis in "xyzw"[: len(found)]]
+        found = sorted(found, key=names.natural_key) if set(found) & set(steady) else found
+    is_shifted = role in (HAND_TURN, OBJECT_TURN) and task.quaternions == "wxyz"
+    return [*found[1:], found[0]] if is_shifted else found
+
+
 @dataclasses.dataclass(frozen=True)
 class Cast:
     """A task description as it applies to one dataset."""
@@ -65,6 +90,8 @@ class Cast:
     task: TaskDescription
     channels: dict[str, list[str]]
     """Those of each role that the data has."""
+    steady: list[str]
+    """Those among them that are per-trajectory variables."""
     seconds_per_unit: float
     """Zero if there is no clock."""
 
@@ -77,36 +104,27 @@ class Cast:
         name = task.stem if isinstance(task, Path) else "described"
         task = read_document(task.expanduser(), TaskDescription) if isinstance(task, Path) else task
 
-        channels = {}
+        # A reader takes a column that never changes within an episode for a variable.
+        steady = [name for name, own in episodes.variables.items() if own.dtype.kind in "iuf"]
+        known, channels = [*episodes.channels, *steady], {}
         for role, requests in task.roles:
             # A built-in task lists all that may be there. In one's own, a miss is a typing error.
-            if not requests or (
-                is_ours and not all(names.matching(r, episodes.channels) for r in requests)
-            ):
-                continue
-            channels[role] = found = names.chosen(requests, episodes.channels)
-            if len(found) not in _WIDTHS.get(role, [len(found)]):
-                raise HpckitError(
-                    f"The role {role} takes {' or '.join(map(str, _WIDTHS[role]))} channel(s), and "
-                    f"{listing(requests)} gives {len(found)}: {listing(found)}."
-                )
-            if role in (HAND_TURN, OBJECT_TURN) and task.quaternions == "wxyz":
-                found.append(found.pop(0))
+            if requests and not (is_ours and not all(names.matching(r, known) for r in requests)):
+                channels[role] = _columns(role, requests, known, steady, task)
         if not channels:
             raise HpckitError(
-                f"The data has none of the channels of the task {name}. "
-                f"It has: {listing(episodes.channels)}."
+                f"The data has none of the channels of the task {name}. It has: "
+                f"{listing(episodes.channels)}."
             )
-        unit = episodes.attrs.get("seconds_per_time_unit") or (1 / task.rate if task.rate else 0)
-        return cls(name, task, channels, unit)
+        clock = episodes.attrs.get("seconds_per_time_unit")
+        unit = SECONDS.get(task.time_unit, clock) if clock else 1 / task.rate if task.rate else 0
+        used = {name for own in channels.values() for name in own}
+        return cls(name, task, channels, [name for name in steady if name in used], unit)
 
     @property
     def inputs(self) -> set[str]:
-        grasp = self.task.grasp
-        closes = "gripper" in self.channels and (grasp.closed_below, grasp.closed_above) != (
-            None,
-            None,
-        )
+        thresholds = {self.task.grasp.closed_below, self.task.grasp.closed_above} - {None}
+        closes = "gripper" in self.channels and thresholds
         more = {
             GRASP: closes or "grasped" in self.channels,
             TABLE: self.task.table,
@@ -114,40 +132,72 @@ class Cast:
         }
         return {*self.channels, *(name for name, there in more.items() if there)}
 
-    def played(self, batch: Trajectories) -> dict[str, np.ndarray]:
-        """Read each role (step, channel). An absent one stands still, and is never reported."""
-        batch = batch.with_channels(
-            list(dict.fromkeys(c for own in self.channels.values() for c in own))
-        )
-        batch.require_finite(values := batch.values())
-        roles = {
-            role: values.take([batch.channels.index(name) for name in own], axis=1)
-            for role, own in self.channels.items()
-        }
-        self._check(batch, roles)
-        still = {role: np.zeros(_WIDTHS.get(role, [1])[0]) for role, _ in self.task.roles}
-        still[HAND_TURN][3] = still[OBJECT_TURN][3] = 1
-        return {
-            role: roles[role] if role in roles else np.tile(row, (len(values), 1))
-            for role, row in still.items()
-        }
+    def played(self, batch: Trajectories) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Read each role (step, channel) in metres and radians, and the seconds from each start.
 
-    def _check(self, batch: Trajectories, roles: dict[str, np.ndarray]) -> None:
-        """The wrong columns would otherwise give plausible numbers."""
-        remedy = f"Check the channels in the task description ({self.name})."
-        for role in roles.keys() & {HAND_TURN, OBJECT_TURN}:
-            if (wrong := abs(np.einsum("ij,ij->i", roles[role], roles[role]) - 1) > 0.2).any():
-                name, step = batch.locate(int(wrong.argmax()))
-                raise HpckitError(
-                    f"Trajectory {name!r}, step {step}: the {role} is not a unit "
-                    f"quaternion. {remedy}"
-                )
-        if self.task.table and OBJECT in roles:
-            depth = self.task.table.height - np.maximum.reduceat(
-                roles[OBJECT][:, 2], batch.offsets[:-1]
+        A role that is absent stands still, and is never reported.
+        """
+        steady = (batch.variables[name].repeat(batch.lengths) for name in self.steady)
+        values = np.column_stack([batch.values(), *steady]) if self.steady else batch.values()
+        known, times, roles = [*batch.channels, *self.steady], batch.times(), {}
+        for role, own in self.channels.items():
+            roles[role] = values.take([known.index(name) for name in own], axis=1)
+            batch.replace(channels=tuple(own)).require_finite(roles[role])
+        if self.task.length_unit not in (None, "m"):
+            roles |= {
+                role: roles[role] * METRES[self.task.length_unit]
+                for role in roles.keys() & {HAND, OBJECT}
+            }
+        if JOINTS in roles and self.task.angle_unit == "deg":
+            roles[JOINTS] = np.radians(roles[JOINTS])
+        times = (times - times[batch.offsets[:-1]].repeat(batch.lengths)) * (
+            self.seconds_per_unit or 1
+        )
+        self._check(batch, roles, times)
+
+        for role in (role for role, _ in self.task.roles if role not in roles):
+            row = (
+                [0, 0, 0, 1.0]
+                if role in (HAND_TURN, OBJECT_TURN)
+                else [0.0] * _WIDTHS.get(role, [1])[0]
             )
-            if depth.max() > _BELOW_THE_TABLE:
+            roles[role] = np.tile(row, (len(times), 1))
+        return roles, times
+
+    def _check(self, batch: Trajectories, roles: dict[str, np.ndarray], times: np.ndarray) -> None:
+        """The wrong columns or units would otherwise give plausible numbers."""
+        task = self.task
+
+        def refuse(rows: np.ndarray, fault: str, key: str) -> None:
+            if rows.any():
+                name, step = batch.locate(int(np.argwhere(rows)[0, 0]))
                 raise HpckitError(
-                    f"Trajectory {batch.ids[depth.argmax()]!r}: the object is always "
-                    f"{depth.max():.2f} m or more below the table. {remedy}"
+                    f"Trajectory {name!r}, step {step}: {fault}. Set or check `{key}` in the task "
+                    f"description ({self.name})."
                 )
+
+        for role in roles.keys() & {HAND_TURN, OBJECT_TURN}:
+            squares = np.einsum("ij,ij->i", roles[role], roles[role])
+            refuse(abs(squares - 1) > 0.2, f"the {role} is not a unit quaternion", role)
+        for role in roles.keys() & {HAND, OBJECT} if task.length_unit is None else ():
+            refuse(
+                abs(roles[role]) > _FARTHEST,
+                f"the {role} is over {_FARTHEST} m away",
+                "length_unit",
+            )
+        if JOINTS in roles and task.angle_unit is None:
+            refuse(
+                abs(roles[JOINTS]) > 4 * np.pi, "a joint is over two turns in radians", "angle_unit"
+            )
+        if (
+            task.time_unit is None
+            and self.seconds_per_unit
+            and self.seconds_per_unit * (task.rate or 0) != 1
+        ):
+            ends = batch.offsets[1:] - 1
+            slow = (times[ends] >= batch.lengths - 1) & (batch.lengths > 2)
+            refuse(slow.repeat(batch.lengths), "the steps are a second or more apart", "time_unit")
+        if task.table and OBJECT in roles:
+            tops = np.maximum.reduceat(roles[OBJECT][:, 2], batch.offsets[:-1])
+            sunk = (task.table.height - tops > _BELOW_THE_TABLE).repeat(batch.lengths)
+            refuse(sunk, "the object is always far below the table", OBJECT)

@@ -58,6 +58,12 @@ def _overview(result: xr.Dataset) -> Picture:
             box = {"boxstyle": "circle", "facecolor": "white", "edgecolor": _colours(cluster)}
             plane.text(*points[start], str(cluster), ha="center", va="center", bbox=box)
     plane.scatter(*points.T, c=_colours(labels), s=14, alpha=0.7, linewidths=0)
+    for point, name in (
+        zip(points, result["trajectory"].values[positions], strict=True)
+        if len(points) <= _MOST_BARS
+        else ()
+    ):
+        plane.annotate(short(name), point, (6, 6), textcoords="offset points", size="x-small")
     plane.set_aspect("equal", "datalim")
     caption = (
         f"{len(positions):,} of {result.sizes['trajectory']:,} trajectories. Left: in order of "
@@ -81,10 +87,13 @@ def _choice(result: xr.Dataset) -> Picture:
 
 def _profiles(result: xr.Dataset) -> Picture:
     table = result[[name for name in result.attrs[FEATURES] if name in result]].to_dataframe()
-    scores = (table - table.mean()) / table.std(ddof=0).replace(0, np.nan)
+    spreads = table.std(ddof=0)
+    scores = (table - table.mean()) / spreads.where(spreads > 1e-6 * table.abs().max(), np.inf)
     means = scores.groupby(result["cluster"].values).mean().head(_MOST_LABELLED).T
     figure, (axes,) = panels(1, 1, (3.6 + 0.55 * means.shape[1], 1 + 0.24 * len(means)))
-    image = axes.imshow(means, cmap="RdBu_r", vmin=-2, vmax=2, aspect="auto")
+    image = axes.imshow(
+        means, cmap=colormaps["RdBu_r"].with_extremes(bad="0.6"), vmin=-2, vmax=2, aspect="auto"
+    )
     figure.colorbar(image, ax=axes, label="standard deviations from the mean", extend="both")
     axes.set(xticks=range(means.shape[1]), xlabel="cluster")
     axes.set_yticks(range(len(means)), [name.replace("_", " ") for name in means.index])
@@ -94,7 +103,7 @@ def _profiles(result: xr.Dataset) -> Picture:
         axes.text(
             column, row, f"{value:+.1f}", ha="center", va="center", size="small", color=colour
         )
-    caption = "Each cluster's mean of each feature, as a z-score over the dataset."
+    caption = "Each cluster's mean of each feature, as a z-score over the dataset. Grey is missing."
     return Picture("profiles", "What sets each cluster apart", caption, figure)
 
 

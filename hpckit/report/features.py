@@ -25,6 +25,7 @@ def distributions(trials: Trajectories) -> Parts:
     for own, name in zip(axes, shown, strict=True):
         values, unit = trials.variables[name], trials.attrs[FEATURES][name]["unit"]
         own.hist(values[~np.isnan(values)].astype(np.float32).astype(np.float64), 25)
+        own.locator_params("x", nbins=3)
         own.set(title=name.replace("_", " ") + f" ({unit})" * bool(unit), yticks=[])
     yield Picture("features", "The features", f"Over {len(trials):,} episodes.", figure)
 

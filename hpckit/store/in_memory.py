@@ -194,7 +194,10 @@ def from_dataset(dataset: "xr.Dataset") -> Trajectories:
         n for n, v in dataset.variables.items() if n == LENGTH or "sample_dimension" in v.attrs
     ]
     if not counts or "obs" not in dataset.dims:
-        raise HpckitError("This Dataset holds no trajectories. Use hk.read or hk.from_arrays.")
+        raise HpckitError(
+            "This Dataset holds no trajectories. Use hk.read or hk.from_arrays. A result is "
+            "stored by the out= of its own function."
+        )
     lengths = np.atleast_1d(dataset[counts[0]].values)
     starts = np.atleast_1d(dataset[START].values) if START in dataset.variables else None
     require_aligned(lengths, starts, dataset.sizes["obs"])

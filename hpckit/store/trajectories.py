@@ -132,11 +132,9 @@ class Trajectories:
             chosen = [n for n in numeric if n not in (*self.attrs.get("id_columns", ()), "cluster")]
         return {name: self.variables[name].astype(np.float64) for name in chosen}
 
-    def bare(self, keep_time: bool = False) -> Self:
+    def bare(self) -> Self:
         """Only what a distance depends on."""
-        return self.replace(
-            time=self.time if keep_time else None, variables={}, attrs={}, variable_attrs={}
-        )
+        return self.replace(time=None, variables={}, attrs={}, variable_attrs={})
 
     def values(self) -> np.ndarray:
         """Read the steps as one C-contiguous float64 array (step, channel). Do not write to it."""

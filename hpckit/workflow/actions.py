@@ -50,6 +50,11 @@ def perform_alone(step: Step, output: Path, compute: ComputeOptions, overwrite: 
 
 def perform(step: Step, output: Path, engine: Engine, overwrite: bool) -> dict[str, Any]:
     """Write the step's output, and return a summary of it."""
+    if (
+        step.run in ("features", "sample")
+        and output.resolve() == Path(step.inputs()["source"][0]).resolve()
+    ):
+        raise HpckitError(f"{output} is the source, and would be lost. Choose another output.")
     match step:
         case SimulateStep():
             from hpckit.workflow.simulating import simulated

@@ -48,7 +48,7 @@ class Job(Parameters):
                     if other not in earlier:
                         hint = suggestion(other, earlier)
                         raise ValueError(f"{place}: there is no earlier step {other!r}. {hint}")
-                    if (kind := earlier[other].gives) not in step.takes[key]:
+                    if (kind := earlier[other].gives) not in step.takes_from(key):
                         given = folders.DESCRIPTIONS.get(kind, "a file")
                         raise ValueError(f"{place} cannot take {given} from ${other}.")
             earlier[name] = step

@@ -12,6 +12,7 @@ import numpy as np
 
 from hpckit.clustering.options import ClusterOptions
 from hpckit.clustering.request import Clustering
+from hpckit.clustering.sampling import sampled
 from hpckit.distances.cost import cost_of
 from hpckit.distances.inputs import open_sides
 from hpckit.distances.matrix import SMALLER, Matrix
@@ -22,7 +23,7 @@ from hpckit.engine.options import ComputeOptions
 from hpckit.engine.progress import clock_text
 from hpckit.errors import HpckitError, size_text
 from hpckit.manipulation.features import Extraction
-from hpckit.store import capacity, folders
+from hpckit.store import capacity, folders, names
 from hpckit.store.appending import AppendConflictError, appended
 from hpckit.store.datasets import positions_of
 from hpckit.store.importing import files_of, stream
@@ -167,14 +168,10 @@ class _Planner:
                 return _store_cost(made, made.lengths.sum() / _MEASURED_STEPS_PER_SECOND), made
             case SampleStep():
                 trials = self._trajectories(step.source, step.part(ReadOptions))
-                if step.n > len(trials):
-                    raise HpckitError(
-                        f"n is {step.n:,}, and there are {len(trials):,} trajectories."
-                    )
-                trials = trials.replace(
-                    variables={"cluster": np.arange(len(trials)) % 2, **trials.variables}
-                )
-                made = _stand_in(trials.take(slice(step.n)))
+                if step.by:
+                    names.require(step.by, trials.variables, "variable")
+                made = _stand_in(sampled(trials, None, step))
+                made = made.replace(variables={"cluster": np.arange(step.n) % 2, **made.variables})
                 return _store_cost(made, 1), made
             case ReportStep():
                 seconds = _REPORT_SECONDS * len(step.source)

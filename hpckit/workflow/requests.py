@@ -43,8 +43,8 @@ def request_of(
         features = step.features and opened(step.features, ReadOptions())
         return Ranking(step.source[0], features, step.part(RankOptions), step.part(TextOptions))
     reading = step.part(ReadOptions)
-    is_matrix = (
-        isinstance(step, ClusterStep) and folders.kind_of(Path(step.source[0])) == folders.MATRIX
+    is_matrix = isinstance(step, ClusterStep) and (
+        step.metric == "precomputed" or folders.kind_of(Path(step.source[0])) == folders.MATRIX
     )
     trials: Any = step.source if is_matrix else opened(step.source, reading)
     chosen = ReadOptions(channels=step.channels)

@@ -51,6 +51,9 @@ class _Step(Parameters):
     def is_random(self) -> bool:
         return hasattr(self, "seed")
 
+    def takes_from(self, key: str) -> set[str]:
+        return self.takes[key]
+
     def inputs(self) -> dict[str, list[str]]:
         return {key: value for key in self.takes if (value := getattr(self, key, None))}
 
@@ -261,6 +264,11 @@ class ExportStep(_Step):
 
     table: Table | None = None
     """Another table of features (keyframes, statistics) or of a ranking (the rest)."""
+
+    def takes_from(self, key: str) -> set[str]:
+        if self.table:
+            return _SETS if self.table in ("keyframes", "statistics") else {folders.RANKING}
+        return _EXPORTED if self.format == "csv" else {folders.MATRIX}
 
     @property
     def suffix(self) -> str:

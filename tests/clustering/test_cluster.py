@@ -195,3 +195,15 @@ def test_a_streamed_run_resumes_to_the_same_clusters(here, monkeypatch):
     xr.testing.assert_equal(
         hk.cluster(series, out="c.zarr", workers=2, **options)[list(expected)], expected
     )
+
+
+def test_a_matrix_in_a_file_is_never_taken_for_series(here, cli, cli_error):
+    matrix = hk.dtw_matrix(
+        hk.from_arrays(walks(12, 5, 9, 1), ids=[f"0{k}" for k in range(12)]), out="d.zarr"
+    )
+    np.save("d.npy", matrix)
+    cli("export", "d.zarr", "-o", "d.csv")
+    assert "--metric precomputed" in cli_error("cluster", "d.npy", "-o", "c.zarr")
+    for file in "d.npy", "d.csv":
+        summary = cli("cluster", file, "-k", 3, "--metric", "precomputed", "-o", f"{file}.zarr")
+        assert summary["loss"] == pytest.approx(hk.cluster(matrix, 3)["loss"].item())

@@ -94,3 +94,11 @@ def test_from_episodes_to_a_pool_and_its_report(here, cli, cli_error):
         "p-sample",
         "p-channels",
     ]
+
+
+def test_neither_another_datasets_clusters_nor_the_source_as_output(here, cli_error):
+    first, second = np.random.default_rng(0).normal(size=(2, 9, 4))
+    with pytest.raises(hk.HpckitError, match="of other data"):
+        hk.sample(second, 3, clusters=hk.cluster(first, 2))
+    hk.write(first, "x.zarr")
+    assert "would be lost" in cli_error("sample", "x.zarr", "-n", 2, "-o", "x.zarr", "--overwrite")

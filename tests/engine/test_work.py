@@ -38,7 +38,7 @@ def test_a_stopped_run_resumes_with_its_first_choices_and_redoes_damaged_parts(h
 
     result, tasks = squares("r", choice=5)
     assert result["value"].values.tolist() == [0, 2, 8, 18, 32, 50]
-    assert tasks == {"computed": 3, "reused": 3}
+    assert tasks == {"computed": 4, "reused": 3}
     xr.testing.assert_identical(open_result(Path("r"), "neighbors"), result)
     xr.testing.assert_equal(xr.open_zarr("r"), result)
     assert not Path("r/.scratch").exists()

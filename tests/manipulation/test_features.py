@@ -156,7 +156,7 @@ def test_a_feature_without_its_inputs_is_left_out_and_reported():
         ({"roles": {"hand_position": "joints"}}, "takes 3 channel"),
         ({"roles": {"hand": "joints"}}, "no option 'hand'"),
         ({"roles": {"gripper": "gripper"}}, "No series"),
-        ({"table": TABLE | {"height": 2}}, "always 1.00 m or more below the table"),
+        ({"table": TABLE | {"height": 2}}, "always far below the table"),
         ({"table": TABLE | {"x": [1, 0]}}, "least, greatest"),
     ],
 )
@@ -247,3 +247,43 @@ def test_public_lerobot_episodes_get_through_to_clusters(public_data):
     result = hk.features(public_data / "lerobot")
     assert list(result.attrs["features"]) == ["total_time", "power"]
     assert hk.cluster(result, 3)["members"].sum() == 100
+
+
+def logged(**columns):
+    usual = {
+        "trial": 1,
+        "time": [0, 0.5, 1],
+        "p_z": [0, 0, 4],
+        "p_y": 1,
+        "p_x": [0, 3, 3],
+        "q1": [3, -3, 3],
+    }
+    return pd.DataFrame(usual | columns)
+
+
+ARM = {"roles": {"hand_position": "p_*", "joints": "q?"}}
+
+
+def test_columns_that_never_change_still_play_their_roles_and_axes_go_by_name():
+    result = hk.features(
+        logged(fx=[0, 3, 0], fy=4, hits=0),
+        {"roles": ARM["roles"] | {"force": "f?", "contacts": "hits"}},
+    )
+    assert_scalars(result, force=5, collisions=0, speed=7, power=2 * (2 * np.pi - 6))
+    assert column(result, "efficiency.hand_z").tolist() == [0, 0, 4]
+
+
+@pytest.mark.parametrize(
+    ("key", "unit", "columns"),
+    [
+        ("time_unit", "ms", {"time": [0, 500, 1000]}),
+        ("length_unit", "mm", {"p_z": [0, 0, 4000], "p_x": [0, 3000, 3000]}),
+        ("angle_unit", "deg", {"q1": np.degrees([3, -3, 3])}),
+    ],
+)
+def test_other_units_must_be_named(key, unit, columns):
+    with pytest.raises(hk.HpckitError, match=key):
+        hk.features(logged(**columns), ARM)
+    assert_scalars(
+        hk.features(logged(**columns), ARM | {key: unit}), speed=7, power=2 * (2 * np.pi - 6)
+    )

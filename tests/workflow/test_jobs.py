@@ -154,6 +154,7 @@ def test_yaml_does_not_guess_at_values(here, run):
 @pytest.mark.parametrize("path", sorted((ROOT / "jobs").glob("*.yaml")), ids=lambda path: path.name)
 def test_every_example_runs_at_a_small_size(here, path):
     shutil.copytree(path.parent / "simulated-logs", "simulated-logs")
+    shutil.copy(path.with_name("simulated-labels.csv"), ".")
     Path("example_pool").symlink_to(ROOT / "hpckit/example_pool")
     job = yaml.safe_load(path.read_text().replace("../hpckit/", ""))
     jsonschema.validate(job, json.loads(schemas()["job.schema.json"]))
