@@ -167,11 +167,11 @@ def hpckit_flights(x, participants, recorded):
     from hpckit.engine.engine import Engine
     from hpckit.engine.options import ComputeOptions
     from hpckit.quadrotor.options import Setup
-    from hpckit.quadrotor.simulation import Study
+    from hpckit.quadrotor.simulation import Experiment
 
     def run():
         with Engine(ComputeOptions(threads=1)) as engine:
-            labels, steps = Study(Setup(), participants, 20, 0).trajectories(engine)
+            labels, steps = Experiment(Setup(), participants, 20, 0).trajectories(engine)
         return sum(len(times) for _, times in steps) if recorded else labels.lengths.sum()
 
     return run
@@ -346,8 +346,6 @@ def peak_memory(pid="self"):
 
 
 def main(name, source, result, options, once):
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with np.load(source) as stored:
         if "paths" in stored:
             inputs = warm_up = [stored["paths"].tolist()]
@@ -370,4 +368,6 @@ def main(name, source, result, options, once):
 
 
 if __name__ == "__main__":
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     main(*sys.argv[1:])

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from benchmarks import contenders
 from benchmarks.contenders import peak_memory
 
 PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -41,7 +42,7 @@ class Bench:
     folder: Path
     peers_python: str
     shrink: int = 1
-    """Divides every count, for a smoke run."""
+    """Divides every count, for a smoke run. Contenders then run once, in this process."""
 
     def count(self, full):
         return max(3, full // self.shrink)
@@ -75,7 +76,10 @@ class Bench:
             json.dumps(options),
             "1" * once,
         ]
-        subprocess.run(command, env=environment | _ONE_THREAD, check=True)
+        if self.shrink > 1:
+            contenders.main(name, *files, json.dumps(options), once=True)
+        else:
+            subprocess.run(command, env=environment | _ONE_THREAD, check=True)
         with np.load(files[1]) as result:
             return Timing(name, float(result["seconds"]), float(result["peak"]), result["values"])
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hpckit.preferences.ranking import fit_preferences
     from hpckit.stages.estimator import StageClassifier
     from hpckit.store.datasets import from_arrays, read, select, write
+    from hpckit.studies.running import study
     from hpckit.workflow.running import run
     from hpckit.workflow.simulating import simulate
 
@@ -41,6 +42,7 @@ __all__ = [
     "select",
     "simulate",
     "slurm_cluster",
+    "study",
     "write",
 ]
 
@@ -55,6 +57,7 @@ _HOMES = {
     "fit_preferences": "hpckit.preferences.ranking",
     "Labeling": "hpckit.preferences.protocol",
     "LabelStore": "hpckit.preferences.label_store",
+    "study": "hpckit.studies.running",
     "StageClassifier": "hpckit.stages.estimator",
     "run": "hpckit.workflow.running",
     "simulate": "hpckit.workflow.simulating",

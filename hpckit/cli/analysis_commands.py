@@ -8,6 +8,7 @@ from hpckit.cli.app import (
     NEIGHBOR,
     RANK,
     READING,
+    STUDY,
     Classifier,
     Cluster,
     Compute,
@@ -18,6 +19,7 @@ from hpckit.cli.app import (
     Rank,
     Reading,
     Sample,
+    Simulating,
     Test,
     app,
     perform_step,
@@ -199,4 +201,28 @@ def rank(
         overwrite: Replace a ranking that is there.
     """
     step = steps.RankStep.checked(run="rank", source=source, features=features, **ranking.given())
+    perform_step(step, output, overwrite, as_json, compute)
+
+
+@app.command
+def study(
+    design: str,
+    /,
+    *,
+    output: Output,
+    pool: str | None = None,
+    overwrite: bool = False,
+    simulating: Simulating = STUDY,
+    compute: Compute = COMPUTE,
+    as_json: Json = False,
+) -> None:
+    """Simulate a study many times, for its power. The same command resumes, or adds replicates.
+
+    Args:
+        design: training, labelling or crowd, or your own as file.py:function or module:function.
+        output: The result store to write.
+        pool: For the labelling design: a store of features to label, in place of the example pool.
+        overwrite: Replace a study that is there, and start again.
+    """
+    step = steps.StudyStep.checked(run="study", design=design, pool=pool, **simulating.given())
     perform_step(step, output, overwrite, as_json, compute)

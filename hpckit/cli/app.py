@@ -14,6 +14,7 @@ from hpckit.parameters import Parameters
 from hpckit.preferences.options import RankOptions
 from hpckit.stages.options import ClassifierOptions
 from hpckit.store.options import ReadOptions, TextOptions
+from hpckit.studies.options import StudyOptions
 from hpckit.version import VERSION
 from hpckit.workflow.steps import ExemplarOptions, SimulateOptions, Step
 
@@ -88,6 +89,17 @@ class _RankFlags(RankOptions, TextOptions):
     """Give an interval for each score."""
 
 
+class _StudyFlags(StudyOptions):
+    grid: list[str] | None = None  # type: ignore[assignment]
+    """The values of each parameter that varies, like n=10,20,40 effect=0.2,0.5."""
+
+    fixed: list[str] | None = None  # type: ignore[assignment]
+    """Parameters that all conditions share, like trials=30."""
+
+    null_with: list[str] | None = None  # type: ignore[assignment]
+    """The parameters under which there is no effect, like effect=0. Default: the design's own."""
+
+
 class _SimulateFlags(SimulateOptions):
     setup: Path | None = None
     """Quadrotor: a YAML file of changes to the plant, assistance, scoring, protocol or learners."""
@@ -109,12 +121,13 @@ Classifier = Annotated[_ClassifierFlags, Parameter(name="*", group="Classifier")
 Cluster = Annotated[_ClusterFlags, Parameter(name="*", group="Clustering")]
 Sample = Annotated[_SampleFlags, Parameter(name="*", group="Sample")]
 Rank = Annotated[_RankFlags, Parameter(name="*", group="Ranking")]
+Simulating = Annotated[_StudyFlags, Parameter(name="*", group="Study")]
 Exemplar = Annotated[ExemplarOptions, Parameter(name="*", group="Exemplars")]
 Simulate = Annotated[_SimulateFlags, Parameter(name="*")]
 Compute = Annotated[_ComputeFlags, Parameter(name="*", group="Computing")]
 NEIGHBOR, CLASSIFIER = _NeighborFlags.model_construct(), _ClassifierFlags.model_construct()
 EXEMPLAR, CLUSTER = ExemplarOptions.model_construct(), _ClusterFlags.model_construct()
-RANK = _RankFlags.model_construct()
+RANK, STUDY = _RankFlags.model_construct(), _StudyFlags.model_construct()
 READING, WARP = ReadOptions.model_construct(), _WarpFlags.model_construct()
 DISTANCE, COMPUTE = _DistanceFlags.model_construct(), _ComputeFlags.model_construct()
 

@@ -13,9 +13,17 @@ def _lines(key: str, value: Any) -> list[str]:
         return [f"{value['text']}, {value['tasks_per_second']:.3g} tasks/s"]
     if key == "error":
         return value.splitlines()
-    if key in ("variables", "steps", "slurm_jobs", "checks", "groups", "clusters") and isinstance(
-        value, Mapping
-    ):
+    if key in (
+        "variables",
+        "steps",
+        "slurm_jobs",
+        "checks",
+        "groups",
+        "clusters",
+        "power",
+        "means",
+        "smallest",
+    ) and isinstance(value, Mapping):
         return [f"{name}: {value_text(text)}" for name, text in value.items()]
     if key == "shape":
         return [" x ".join(map(value_text, value))]

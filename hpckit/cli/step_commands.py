@@ -161,7 +161,7 @@ def export(
     Args:
         result: A result, or a trajectory store.
         output: A .csv, .png, .svg or .pdf file.
-        table: Another table of features (keyframes, statistics) or of a ranking (the rest).
+        table: Another table of features, of a ranking or of a study.
         overwrite: Replace a file that is there.
     """
     step = steps.ExportStep.checked(

@@ -1,7 +1,7 @@
 """The one place that decides where tasks run."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +13,8 @@ from hpckit.engine.progress import Progress
 from hpckit.engine.slurm import require_slurm
 from hpckit.engine.threads import blas_threads, run_on_threads, usable_cpus
 from hpckit.errors import HpckitError
+
+_WORTH_WORKERS_SECONDS = 10
 
 
 class Engine:
@@ -102,6 +104,17 @@ class Engine:
                 run_on_dask(task, indices, deliver, self._connect(), progress.waiting)
             else:
                 run_on_threads(task, indices, deliver, self._threads)
+
+    @contextmanager
+    def for_python(self, seconds: float) -> Iterator["Engine"]:
+        """An engine for this much work that holds the GIL, which threads could not share."""
+        if self.is_remote or self.options.threads:
+            yield self
+            return
+        is_worth_it = seconds > _WORTH_WORKERS_SECONDS and self._threads > 1
+        where = {"workers": self._threads} if is_worth_it else {"threads": 1}
+        with Engine(self.options.model_copy(update=where), watch=self._watch) as engine:
+            yield engine
 
     def _connect(self) -> Any:
         if self._client is None:

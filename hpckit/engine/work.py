@@ -5,7 +5,7 @@ import dataclasses
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,10 +30,10 @@ STORED_SLOTS = 4
 class _Saving:
     task: Callable[[int], Arrays]
     store: ResultStore
-    prefix: str
+    names: list[str]
 
     def __call__(self, index: int) -> None:
-        self.store.write_part(f"{self.prefix}-{index}", self.task(index))
+        self.store.write_part(self.names[index], self.task(index))
 
 
 class Work:
@@ -87,26 +87,37 @@ class Work:
         costs: np.ndarray,
         label: str,
         receive: Callable[[int, Arrays], None],
+        names: list[str] | None = None,
+        engine: Engine | None = None,
     ) -> None:
-        """Hand `receive` the arrays of a task for each cost, in any order."""
-        indices, store = np.arange(len(costs)), self.store
+        """Hand `receive` the arrays of a task for each cost, in any order.
+
+        A caller that gives its tasks `names` has read the `parts`, and asks only for what is
+        missing.
+        """
+        indices, store, engine = np.arange(len(costs)), self.store, engine or self.engine
         self._runs += 1
+        files = names or [f"{self._runs}-{index}" for index in range(len(costs))]
         if store is None:
-            self.engine.run(task, indices, label, costs=costs, receive=receive)
+            engine.run(task, indices, label, costs=costs, receive=receive)
             self.tasks["computed"] += len(costs)
             return
 
         def collect(index: int) -> bool:
-            if (part := store.read_part(f"{self._runs}-{index}")) is not None:
+            if (part := store.read_part(files[index])) is not None:
                 receive(index, part)
             return part is not None
 
-        missing = indices[[not collect(index) for index in indices.tolist()]]
-        self.engine.run(_Saving(task, store, str(self._runs)), missing, label, costs=costs)
+        missing = np.flatnonzero([bool(names) or not collect(index) for index in indices.tolist()])
+        engine.run(_Saving(task, store, files), missing, label, costs=costs)
         if not all(map(collect, missing.tolist())):
             raise folders.unshared(store.path)
         self.tasks["computed"] += len(missing)
         self.tasks["reused"] += len(costs) - len(missing)
+
+    def parts(self) -> Iterator[Arrays]:
+        """All that earlier runs left."""
+        return self.store.parts() if self.store else iter(())
 
     def gathered(
         self, task: Callable[[int], Arrays], costs: np.ndarray, label: str
@@ -125,6 +136,10 @@ class Computation:
     request: Callable[[], Mapping[str, Any]]
     """The result's identity: its options, and digests of its inputs. Only a store needs it."""
     compute: Callable[[Work], "xr.Dataset"]
+    free: Collection[str] = ()
+    """The keys of the request that may change without spoiling what was computed."""
+    as_parts: Callable[["xr.Dataset"], Iterable[Arrays]] = lambda _: ()
+    """What such a change can keep of a finished result."""
 
     def run(
         self, engine: Engine, out: str | os.PathLike | None = None, overwrite: bool = False
@@ -137,16 +152,21 @@ class Computation:
         with folders.locked(out):
             folders.require_replaceable(out, self.kind, overwrite=True)
             request, store = json.loads(folders.as_json(self.request())), None
+            kept: Iterable[Arrays] = ()
             if not overwrite and not folders.is_vacant(out):
                 attrs = folders.read_attrs(out, self.kind)
-                folders.require_same_request(out, attrs["request"], request)
+                changed = {key: request[key] for key in self.free}
+                folders.require_same_request(out, attrs["request"] | changed, request)
                 if not attrs["complete"]:
-                    store = ResultStore(out.resolve(), attrs)
+                    store = ResultStore(out.resolve(), attrs | {"request": request})
                 with contextlib.suppress(HpckitError):  # It is unfinished or damaged.
-                    return open_result(out, self.kind), {"computed": 0, "reused": 1}
+                    earlier = open_result(out, self.kind)
+                    if attrs["request"] == request:
+                        return earlier, {"computed": 0, "reused": 1}
+                    kept = self.as_parts(earlier)
 
             def create(**resume_data: Any) -> ResultStore:
-                return ResultStore.create(out, self.kind, request=request, **resume_data)
+                return ResultStore.create(out, self.kind, kept, request=request, **resume_data)
 
             work = Work(engine, store, create)
             result = self.compute(work).assign_attrs(hpckit_version=VERSION)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from hpckit.kernels.comparisons import Online, add_answer
+from hpckit.preferences.options import AUTO_PRIOR
 from hpckit.preferences.pairs import Pair
 
-_PRIOR_SD = 2.0
 _RIVALS = 128
 
 
@@ -13,14 +13,14 @@ class ActiveModel:
     """Bradley-Terry scores and their variances, kept near their optimum by local steps."""
 
     def __init__(self, count: int, random: np.random.Generator) -> None:
-        variances, links = np.full(count, _PRIOR_SD**2), np.empty((1024, 3), np.int64)
+        variances, links = np.full(count, AUTO_PRIOR**2), np.empty((1024, 3), np.int64)
         self._state = Online(np.zeros(count), variances, np.full(count, -1), links)
         self._links, self._random = 0, random
 
     def learn(self, pair: Pair, score: float) -> None:
         if self._links == len(self._state.links):
             self._state = self._state._replace(links=np.tile(self._state.links, (2, 1)))
-        add_answer(self._state, self._links, *pair, round(2 * score), _PRIOR_SD**-2)
+        add_answer(self._state, self._links, *pair, round(2 * score), AUTO_PRIOR**-2)
         self._links += 2
 
     def best(self, items: np.ndarray, had: np.ndarray) -> int:

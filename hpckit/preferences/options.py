@@ -12,10 +12,13 @@ Metric = Literal[
     "coverage", "familiarity", "distance", "pair_disagreement", "cluster_disagreement", "count"
 ]
 METRICS = get_args(Metric)
+Strategy = Literal["farpls", "baseline", "active"]
+AUTO_PRIOR = 2.0
+"""The standard deviation of the default prior on scores."""
 
 
 class ProtocolOptions(Parameters):
-    strategy: Literal["farpls", "baseline", "active"] = "farpls"
+    strategy: Strategy = "farpls"
     """The paper's ranking, random pairs that are evenly covered, or the most informative pairs."""
 
     pairs: int = Field(default=105, ge=1, le=100_000)

@@ -76,7 +76,7 @@ class Labeling:
 
     def __init__(self, pool: Any, **options: Any) -> None:
         self.options = own = ProtocolOptions.checked(**options)
-        self._pool = pool = pool if isinstance(pool, Pool) else Pool.of(trajectories_of(pool))
+        self.pool = pool = pool if isinstance(pool, Pool) else Pool.of(trajectories_of(pool))
         count, generator = len(pool.ids), np.random.default_rng(own.seed)
         self._random, is_active = random.Random(own.seed), own.strategy == "active"
         self._pairs = (
@@ -154,7 +154,7 @@ class Labeling:
 
     def restore(self, labels: Iterable[Label]) -> None:
         """Take up a study from its stored labels, in their order, before any prompt."""
-        position_of = {name: position for position, name in enumerate(self._pool.ids)}
+        position_of = {name: position for position, name in enumerate(self.pool.ids)}
         for label in map(Label._make, labels):
             own = self._labeler(label.labeler)
             if absent := {label.left, label.right} - position_of.keys():
@@ -214,7 +214,7 @@ class Labeling:
             own.unchecked.remove(sides[::-1])
         else:
             self._pairs.give(own.name, _pair(sides))
-        ids, number = self._pool.ids, len(own.verdicts)
+        ids, number = self.pool.ids, len(own.verdicts)
         step = number - len(own.scores) + check
         own.sides, own.prompt = (
             sides,
@@ -233,7 +233,7 @@ class Labeling:
         self._pairs.tally(pair, score)
         if self._model:
             self._model.learn(pair, score)
-        a, b = clusters = [int(self._pool.clusters[item]) for item in pair]
+        a, b = clusters = [int(self.pool.clusters[item]) for item in pair]
         combination = combination_of(a, b)
         own.done[combination] += 1
         # Within a combination, a score is always that of the lower cluster's trajectory.

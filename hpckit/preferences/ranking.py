@@ -17,7 +17,7 @@ from hpckit.preferences.bradley_terry import Fit, Likelihood
 from hpckit.preferences.comparisons import Comparisons, read_comparisons
 from hpckit.preferences.intervals import score_intervals
 from hpckit.preferences.labelers import FEWEST_LABELERS, conduct, weighed
-from hpckit.preferences.options import ColumnOptions, RankOptions
+from hpckit.preferences.options import AUTO_PRIOR, ColumnOptions, RankOptions
 from hpckit.preferences.reward import Features, reward_model
 from hpckit.store import capacity, folders
 from hpckit.store.options import ReadOptions, TextOptions
@@ -26,7 +26,6 @@ from hpckit.store.trajectories import SIMULATED
 if TYPE_CHECKING:
     import xarray as xr
 
-_AUTO_PRIOR = 2.0
 _BYTES_PER_COMPARISON, _BYTES_PER_LABELER, _SECONDS_PER_COMPARISON = 150, 2500, 2e-6
 
 
@@ -88,7 +87,7 @@ class Ranking:
         components = bradley_terry.components_of(graph, len(items))
         if options.prior == "none":
             bradley_terry.require_finite_optimum(graph, items, components)
-        spread = {"auto": _AUTO_PRIOR, "none": np.inf}.get(str(options.prior), options.prior)
+        spread = {"auto": AUTO_PRIOR, "none": np.inf}.get(str(options.prior), options.prior)
         likelihood = Likelihood.of(
             graph, len(items), bradley_terry.equal_habits(len(labelers)), options.ties
         )

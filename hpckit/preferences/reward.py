@@ -79,7 +79,7 @@ def _curvature(likelihood: Likelihood, table: np.ndarray) -> np.ndarray:
     return out
 
 
-def _fitted(likelihood: Likelihood, table: np.ndarray) -> np.ndarray:
+def fitted_weights(likelihood: Likelihood, table: np.ndarray) -> np.ndarray:
     def height(point: np.ndarray) -> float:
         return (
             likelihood(table @ point[:-1], point[-1]) - _PRECISION * (point[:-1] @ point[:-1]) / 2
@@ -122,7 +122,9 @@ def _held_out_accuracy(likelihood: Likelihood, table: np.ndarray, ties: str, see
             Graph._make(own[rows] for own in graph)
             for rows in (~unseen, unseen & (graph.outcome != 1))
         )
-        rewards = table @ _fitted(Likelihood.of(kept, len(table), likelihood.habits, ties), table)
+        rewards = table @ fitted_weights(
+            Likelihood.of(kept, len(table), likelihood.habits, ties), table
+        )
         leads = np.sign(rewards[tested.left] - rewards[tested.right]) * (1 - tested.outcome)
         weights = likelihood.habits[tested.labeler, 0]
         right, total = right + weights @ (1 + leads) / 2, total + weights.sum()
@@ -140,7 +142,7 @@ def reward_model(
 ) -> tuple[dict[str, Any], list[str]]:
     """Return the result's variables, and notes."""
     table, likelihood = features.of_items(items), Likelihood.of(graph, len(items), habits, ties)
-    weights = _fitted(likelihood, table)
+    weights = fitted_weights(likelihood, table)
     reach = _half_widths(likelihood, table, level)
     by_feature = {
         "feature": np.array(features.names, object),

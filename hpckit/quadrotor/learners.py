@@ -14,7 +14,7 @@ _POLISH = 0.4
 """How much the logarithm of clumsiness falls from the start of a stage to its end."""
 
 
-def _deserved(scores: np.ndarray) -> np.ndarray:
+def deserved_confidence(scores: np.ndarray) -> np.ndarray:
     """The confidence that fits a score. The paper's median score gets about its median rating."""
     return 100 * np.minimum(scores / 1000, 1) ** 3
 
@@ -53,7 +53,7 @@ class Cohort:
 
     def learn(self, scores: np.ndarray, shared: np.ndarray) -> np.ndarray:
         """Take in a trial's result, and return the self-confidence that each then reports."""
-        model, deserved = self._model, _deserved(scores)
+        model, deserved = self._model, deserved_confidence(scores)
         self._bias *= 1 - model.bias_correction * ~shared
         self._confidence += model.confidence_rate * (deserved + self._bias - self._confidence)
         self._confidence = np.clip(self._confidence, 0, 100)

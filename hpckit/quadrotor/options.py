@@ -13,6 +13,8 @@ MANUAL, SHARED = MODES = "manual", "shared"
 LANDINGS = "unsuccessful", "unsafe", "safe"
 CHANGES, LEVELS = ("down", "steady", "up"), ("low", "high")
 MAX_STEPS = 100_000
+LATE_TRIALS, LEAST_LANDED = 5, 3
+"""The paper analyses the last trials, and their variance only if enough ended on the pad."""
 
 
 class Plant(Parameters):

@@ -34,7 +34,27 @@ def fly(task: Task, pilots: np.ndarray, states: np.ndarray | None = None) -> np.
 
 
 @dataclasses.dataclass(frozen=True)
-class Study:
+class _Replay:
+    """The steps of whole flights. Flying them again takes less time than keeping them would."""
+
+    task: Task
+    pilots: np.ndarray
+    offsets: np.ndarray
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        if isinstance(rows, slice):
+            flights = np.arange(*np.searchsorted(self.offsets, [rows.start, rows.stop]))
+        else:
+            flights = np.searchsorted(self.offsets, rows[np.isin(rows, self.offsets)])
+        states = np.empty(
+            ((self.offsets[flights + 1] - self.offsets[flights]).sum(), len(CHANNELS))
+        )
+        fly(self.task, self.pilots[flights], states)
+        return states
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
     setup: Setup
     participants: int
     trials: int
@@ -72,6 +92,14 @@ class Study:
             )
         return {name: np.stack([row[name] for row in rows], axis=1) for name in rows[0]}
 
+    def flown(self, flights: Arrays) -> Trajectories:
+        """What `train` gave, as trajectories whose steps are made whenever they are read."""
+        own = {name: v.ravel() for name, v in flights.items() if name not in ("pilot", "steps")}
+        words = {"group": list(self.setup.protocol.groups), "mode": MODES, "landing": LANDINGS}
+        own |= {name: np.array(spelled, object)[own[name]] for name, spelled in words.items()}
+        labels = simulated_trials(flights["steps"] + 1, CHANNELS, own)
+        return labels.replace(signal=_Replay(self.task, flights["pilot"].ravel(), labels.offsets))
+
     def _block(self, size: int, index: int) -> Arrays:
         return self.train(np.arange(index * size, min(self.participants, (index + 1) * size)))
 
@@ -84,24 +112,10 @@ class Study:
             functools.partial(self._block, people),
             np.ones(-(-self.participants // people)),
         )
-        flights = {
-            name: own.ravel() for name, own in Work(engine).gathered(task, costs, "Flying").items()
-        }
-        pilots, lengths = flights.pop("pilot"), flights.pop("steps") + 1
-        words = {"group": list(self.setup.protocol.groups), "mode": MODES, "landing": LANDINGS}
-        flights |= {name: np.array(own, object)[flights[name]] for name, own in words.items()}
-        labels = simulated_trials(lengths.reshape(-1, self.trials), CHANNELS, flights)
-
-        def steps() -> Steps:
-            done, room = 0, np.empty((0, len(CHANNELS)))
-            for batch in labels.batches():
-                # Fresh pages for each batch would cost as much as the flying.
-                if len(room) < (rows := batch.lengths.sum()):
-                    room = np.empty((rows + rows // 8, len(CHANNELS)))
-                states = room[:rows]
-                fly(self.task, pilots[done : done + len(batch)], states)
-                done += len(batch)
-                yield states, batch.times() * self.task.world.step
-
+        flights = Work(engine).gathered(task, costs, "Flying")
+        labels = self.flown(flights)
+        steps = (
+            (batch.values(), batch.times() * self.task.world.step) for batch in labels.batches()
+        )
         made_from = {"seed": self.seed, "setup": self.setup.model_dump_json(exclude_defaults=True)}
-        return labels.replace(attrs={**labels.attrs, **made_from}), steps()
+        return labels.replace(attrs={**labels.attrs, **made_from}), steps

@@ -10,11 +10,11 @@ from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from hpckit.quadrotor.options import LATE_TRIALS, LEAST_LANDED
 from hpckit.report.parts import Parts, Picture, Table, evenly, ordered_colours, panels, short
 from hpckit.stages.labels import stage_numbers
 from hpckit.store import names
 
-LATE_TRIALS, _LEAST_LANDED = 5, 3
 _MOST_GROUPS, _MOST_TIMELINES, _MOST_POINTS = 8, 48, 200
 _PERSON, _CLOCKS = ["group", "participant"], ("day", "session", "block")
 _SHARED = {"shared", "shared_control", "assisted", "m2"}
@@ -81,7 +81,7 @@ def late_scores(table: pd.DataFrame) -> pd.DataFrame:
     if "landing" in late:
         on_pad = late["landing"].map(lambda landing: names.plain(str(landing)) != "unsuccessful")
         landed = on_pad.groupby([late["group"], late["participant"]]).sum()
-        scores["var"] = scores["var"].where(landed >= _LEAST_LANDED)
+        scores["var"] = scores["var"].where(landed >= LEAST_LANDED)
     return scores
 
 
@@ -130,7 +130,7 @@ def _late_scores(table: pd.DataFrame) -> Picture:
         _draw_spread(own, scores[column], scores.index.unique("group"))
         own.set_ylabel(title)
     caption = f"A dot is one participant's last {LATE_TRIALS} trials." + (
-        f" The variance leaves out those with fewer than {_LEAST_LANDED} of them on the pad."
+        f" The variance leaves out those with fewer than {LEAST_LANDED} of them on the pad."
     ) * ("landing" in table)
     return Picture("late-scores", "Late scores", caption, figure)
 

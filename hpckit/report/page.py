@@ -14,7 +14,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from hpckit.errors import HpckitError, value_text
-from hpckit.report import basics, clusters, features, ranking, stages
+from hpckit.report import basics, clusters, features, ranking, stages, study
 from hpckit.report.parts import Parts, Picture
 from hpckit.report.summaries import describe
 from hpckit.store import folders
@@ -43,6 +43,7 @@ _RESULT_PARTS = {
     folders.CLASSIFIER: stages.exemplars,
     folders.STAGES: stages.classification,
     folders.RANKING: ranking.ranking,
+    folders.STUDY: study.study,
     folders.CLUSTERS: clusters.clustering,
 }
 
@@ -111,7 +112,7 @@ def _section(store: Path, files: dict[str, bytes]) -> dict[str, Any]:
         "facts": {
             k.replace("_", " "): v
             for k, v in facts.items()
-            if k not in ("path", "notes", "checks", "clusters")
+            if k not in ("path", "notes", "checks", "clusters", "power", "means", "smallest")
         },
         "blocks": blocks,
     }

@@ -14,8 +14,17 @@ from hpckit.store.trajectories import FEATURES, SAMPLE
 if TYPE_CHECKING:
     import xarray as xr
 
-_NOT_SHOWN = "table", "classifier", "hpckit_version", "notes", "id_columns", FEATURES
-_MOST_CLUSTERS = 30
+_NOT_SHOWN = (
+    "table",
+    "classifier",
+    "hpckit_version",
+    "notes",
+    "id_columns",
+    "assumptions",
+    "grid",
+    FEATURES,
+)
+_MOST_ROWS, _MOST_MEASURES = 30, 8
 
 
 def describe(source: list[str], options: ReadOptions) -> dict[str, Any]:
@@ -31,7 +40,11 @@ def describe(source: list[str], options: ReadOptions) -> dict[str, Any]:
 
 
 def describe_result(path: Path, kind: str, result: "xr.Dataset") -> dict[str, Any]:
-    options = {name: value for name, value in result.attrs.items() if name not in _NOT_SHOWN}
+    options = {
+        name: value
+        for name, value in result.attrs.items()
+        if name not in _NOT_SHOWN and value not in (None, {})
+    }
     notes = {"notes": result.attrs.get("notes", [])}
     return {"path": str(path), **_FINDINGS[kind](result), **options, **notes}
 
@@ -81,7 +94,7 @@ def _clusters(result: "xr.Dataset") -> dict[str, Any]:
     table = table.rename(columns={"medoid_id": "medoid"}).assign(
         silhouette=silhouettes.groupby(labels).mean()
     )
-    rows = table.round(3).head(_MOST_CLUSTERS).to_dict("index")
+    rows = table.round(3).head(_MOST_ROWS).to_dict("index")
     return {
         "trajectories": len(labels),
         "k": len(table),
@@ -118,7 +131,37 @@ def _ranking(result: "xr.Dataset") -> dict[str, Any]:
     return findings | {name: result[name].item() for name in measures if result[name].notnull()}
 
 
+def _study(result: "xr.Dataset") -> dict[str, Any]:
+    def by_condition(name: str, rows: Any) -> dict[str, Any]:
+        table = result[name].to_pandas()[rows].iloc[:_MOST_ROWS, :_MOST_MEASURES].round(3)
+        return {
+            key: {n: v for n, v in own.items() if v == v} or "none"
+            for key, own in table.to_dict("index").items()
+        }
+
+    findings: dict[str, Any] = {
+        "replicates": result.sizes["replicate"],
+        "failed": int(result["failed"].sum()),
+    }
+    name, measure = ("power", "power") if result.sizes["test"] else ("means", "mean")
+    findings[name] = by_condition(measure, slice(None))
+    if "smallest" in result and result.sizes["test"]:
+        size, grid = result[result.attrs["size"]].values, result["role"].values == "grid"
+        found = by_condition("smallest", grid & (size == size[0]))
+        others = (
+            ", ".join(
+                part for part in key.split(", ") if part != f"{result.attrs['size']}={size[0]}"
+            )
+            for key in found
+        )
+        findings["smallest"] = dict(
+            zip((key or "as set" for key in others), found.values(), strict=True)
+        )
+    return findings
+
+
 _FINDINGS = {
+    folders.STUDY: _study,
     folders.RANKING: _ranking,
     folders.CLUSTERS: _clusters,
     folders.NEIGHBORS: _neighbors,

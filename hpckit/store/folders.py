@@ -15,6 +15,7 @@ from hpckit.version import VERSION
 
 TRAJECTORIES, MATRIX, NEIGHBORS, COMPARISON = "trajectories", "matrix", "neighbors", "comparison"
 CLASSIFIER, STAGES, CLUSTERS, RANKING = "classifier", "stages", "clusters", "ranking"
+STUDY = "study"
 DESCRIPTIONS = {
     TRAJECTORIES: "a trajectory store",
     MATRIX: "a distance matrix",
@@ -24,6 +25,7 @@ DESCRIPTIONS = {
     STAGES: "a classification",
     CLUSTERS: "a clustering",
     RANKING: "a ranking",
+    STUDY: "a Monte Carlo study",
 }
 FORMAT_VERSIONS = dict.fromkeys(DESCRIPTIONS, 1)
 SCRATCH = ".scratch"

@@ -3,7 +3,7 @@
 import dataclasses
 import secrets
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -28,11 +28,13 @@ class ResultStore:
     attrs: dict[str, Any]
 
     @classmethod
-    def create(cls, path: Path, kind: str, **resume_data: Any) -> Self:
+    def create(cls, path: Path, kind: str, parts: Iterable[Arrays], **resume_data: Any) -> Self:
         attrs = _new_attrs(kind) | resume_data | {"complete": False}
         with folders.staged(path) as draft:
             (draft / folders.SCRATCH).mkdir()
             folders.write_attrs(draft, attrs)
+            for number, part in enumerate(parts):
+                cls(draft, attrs).write_part(f"earlier-{number}", part)
         return cls(path.resolve(), attrs)
 
     @property
@@ -51,6 +53,11 @@ class ResultStore:
                 return dict(part)
         except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
             return None
+
+    def parts(self) -> Iterator[Arrays]:
+        return filter(
+            None, (self.read_part(file.stem) for file in sorted(self.scratch.glob("*.npz")))
+        )
 
     def finish(self, result: "xr.Dataset") -> None:
         _write(self.path, result, self.attrs)

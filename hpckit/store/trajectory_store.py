@@ -18,8 +18,7 @@ STRUCTURE_ATTRS = {
 }
 
 Steps = Iterable[tuple[np.ndarray, np.ndarray]]
-"""Batches of (values, times) that hold a set of trajectories end to end. A batch may be
-overwritten by the next."""
+"""Batches of (values, times) that hold a set of trajectories end to end."""
 
 
 def steps_of(trajectories: Trajectories) -> Steps:

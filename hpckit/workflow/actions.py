@@ -33,6 +33,7 @@ from hpckit.workflow.steps import (
     SampleStep,
     SimulateStep,
     Step,
+    StudyStep,
     WarpStep,
 )
 
@@ -65,7 +66,14 @@ def perform(step: Step, output: Path, engine: Engine, overwrite: bool) -> dict[s
             return summary.describe([str(output)], ReadOptions())
         case DistancesStep():
             return _distances(step, output, engine, overwrite)
-        case NeighborsStep() | CompareStep() | ClassifyStep() | ClusterStep() | RankStep():
+        case (
+            NeighborsStep()
+            | CompareStep()
+            | ClassifyStep()
+            | ClusterStep()
+            | RankStep()
+            | StudyStep()
+        ):
             from hpckit.workflow.requests import request_of
 
             start = time.monotonic()

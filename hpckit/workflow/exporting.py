@@ -10,7 +10,7 @@ from hpckit.store.matrix_store import open_matrix
 from hpckit.store.result_store import open_result, with_variables
 from hpckit.store.trajectories import LENGTH
 from hpckit.store.trajectory_store import open_store
-from hpckit.workflow.steps import ExportStep
+from hpckit.workflow.steps import KIND_WITH_TABLE, ExportStep
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -42,12 +42,15 @@ def export(step: ExportStep, output: Path, overwrite: bool) -> dict[str, Any]:
 def _table(source: Path, kind: str, table: str | None) -> "xr.Dataset":
     import xarray as xr
 
-    if table in ("keyframes", "statistics"):
+    kind = KIND_WITH_TABLE[table] if table else kind
+    if table and kind == folders.TRAJECTORIES:
         from hpckit.manipulation.tables import keyframe_table, statistics_table
 
         return (keyframe_table if table == "keyframes" else statistics_table)(open_store(source))
-    if table or kind == folders.RANKING:
-        return _ranking_table(open_result(source, folders.RANKING), table, source)
+    if kind == folders.RANKING:
+        return _ranking_table(open_result(source, kind), table, source)
+    if kind == folders.STUDY:
+        return _study_table(open_result(source, kind).drop_vars("key"), table)
     if kind != folders.TRAJECTORIES:
         return open_result(source, kind)
     trials = open_store(source)
@@ -76,3 +79,14 @@ def _ranking_table(result: "xr.Dataset", table: str | None, source: Path) -> "xr
     return (
         own.sortby(["component", "rank"]) if table is None else own.assign_attrs(table=[dimension])
     )
+
+
+def _study_table(result: "xr.Dataset", table: str | None) -> "xr.Dataset":
+    main = ["condition", "outcome" if table or not result.sizes["test"] else "test"]
+    if table == "replicates":
+        return result.drop_vars(
+            [n for n, own in result.data_vars.items() if own.ndim == 2 and n != "error"]
+        ).assign_attrs(table=["condition", "replicate"])
+    return result[
+        [n for n, own in result.data_vars.items() if set(own.dims) <= set(main)]
+    ].assign_attrs(table=main)

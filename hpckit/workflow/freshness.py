@@ -19,7 +19,7 @@ from hpckit.workflow.record import Record
 from hpckit.workflow.steps import ImportStep, ReportStep, Step
 
 _BEING_WRITTEN = "being written"
-_REMARKING = "import", "classify", "features", "cluster", "rank"
+_REMARKING = "import", "classify", "features", "cluster", "rank", "study"
 
 
 def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tuple[str, list[str]]:

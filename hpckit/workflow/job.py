@@ -79,7 +79,7 @@ class Job(Parameters):
                 key: [str(job.output_of(s[1:])) if s.startswith("$") else absolute(s) for s in own]
                 for key, own in step.inputs().items()
             }
-            changes |= {key: Path(absolute(path)) for key, path in step.documents().items()}
+            changes |= step.located(absolute)
             if step.is_random and "seed" not in step.model_fields_set:
                 changes["seed"] = self.seed
             steps[name] = step.model_copy(update=changes)

@@ -48,6 +48,7 @@ from hpckit.workflow.steps import (
     SampleStep,
     SimulateStep,
     Step,
+    StudyStep,
     WarpStep,
 )
 
@@ -158,6 +159,10 @@ class _Planner:
                     ), _RESULT
                 request = request_of(step, output, self._trajectories)
                 return request.cost(self._slots, self._timed), _RESULT
+            case StudyStep():
+                if step.pool and step.pool[0] in self._pending:
+                    step = step.model_copy(update={"pool": None})
+                return request_of(step, output).cost(self._slots, self._timed), _RESULT
             case RankStep():
                 if step.features and step.features[0] in self._pending:
                     step = step.model_copy(update={"features": None, "use": None})

@@ -22,7 +22,17 @@ from hpckit.store import folders, names
 from hpckit.store.importing import trajectories_of
 from hpckit.store.options import ReadOptions, TextOptions
 from hpckit.store.trajectories import Trajectories
-from hpckit.workflow.steps import ClassifyStep, ClusterStep, CompareStep, NeighborsStep, RankStep
+from hpckit.studies.options import StudyOptions
+from hpckit.studies.running import Study
+from hpckit.workflow.steps import (
+    ClassifyStep,
+    ClusterStep,
+    CompareStep,
+    NeighborsStep,
+    RankStep,
+    ResultStep,
+    StudyStep,
+)
 
 if TYPE_CHECKING:
     from hpckit.preferences.ranking import Ranking
@@ -32,11 +42,16 @@ _USUAL_LABELS = "stage", "learning_stage", "label"
 
 
 def request_of(
-    step: NeighborsStep | CompareStep | ClassifyStep | ClusterStep | RankStep,
+    step: ResultStep,
     output: Path,
     opened: Opener = trajectories_of,
-) -> "Search | GroupTest | Classification | Clustering | Ranking":
+) -> "Search | GroupTest | Classification | Clustering | Ranking | Study":
     """A plan passes its own `opened`, which gives stand-ins for data that does not exist yet."""
+    if isinstance(step, StudyStep):
+        pool = {"pool": step.pool[0]} if step.pool else {}
+        return Study(
+            step.design, step.part(StudyOptions).model_copy(update={"fixed": step.fixed | pool})
+        )
     if isinstance(step, RankStep):
         from hpckit.preferences.ranking import Ranking
 

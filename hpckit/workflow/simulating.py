@@ -23,14 +23,14 @@ def simulated(options: SimulateOptions, engine: Engine) -> tuple[Trajectories, S
     size = options.participants, options.trials, options.seed
     if options.task == "reaching":
         return simulated_reaches(*size)
-    from hpckit.quadrotor.simulation import Study
+    from hpckit.quadrotor.simulation import Experiment
 
     setup = options.setup or Setup()
     if isinstance(setup, Path):
         from hpckit.documents import read_document
 
         setup = read_document(setup.expanduser(), Setup)
-    return Study(setup, *size).trajectories(engine)
+    return Experiment(setup, *size).trajectories(engine)
 
 
 @explained_os_errors()

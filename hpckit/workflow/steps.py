@@ -1,7 +1,8 @@
 """One model for each kind of step. It is a verb's flags, a job's step and their JSON Schema."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -14,10 +15,18 @@ from hpckit.quadrotor.options import Setup
 from hpckit.stages.options import ClassifierOptions, RuleTable, ValidationOptions
 from hpckit.store import folders
 from hpckit.store.options import ReadOptions, TextOptions
+from hpckit.studies.options import StudyOptions
 
 Sources = Annotated[Names, Field(min_length=1)]
 OneSource = Annotated[Names, Field(min_length=1, max_length=1)]
-Table = Literal["keyframes", "statistics", "labels", "labelers", "weights", "rewards"]
+Table = Literal[
+    "keyframes", "statistics", "labels", "labelers", "weights", "rewards", "replicates", "outcomes"
+]
+KIND_WITH_TABLE = {
+    **dict.fromkeys(["keyframes", "statistics"], folders.TRAJECTORIES),
+    **dict.fromkeys(["labels", "labelers", "weights", "rewards"], folders.RANKING),
+    **dict.fromkeys(["replicates", "outcomes"], folders.STUDY),
+}
 FILE = "file"
 _SETS, _TABLES = {folders.TRAJECTORIES}, set[str]()
 _EXPORTED = set(folders.DESCRIPTIONS) - {folders.CLASSIFIER}
@@ -56,6 +65,10 @@ class _Step(Parameters):
 
     def inputs(self) -> dict[str, list[str]]:
         return {key: value for key in self.takes if (value := getattr(self, key, None))}
+
+    def located(self, absolute: Callable[[str], str]) -> dict[str, Any]:
+        """The options that name files but are not inputs, with absolute paths."""
+        return {key: Path(absolute(str(path))) for key, path in self.documents().items()}
 
     def documents(self) -> dict[str, Path]:
         """The options that are given as YAML files."""
@@ -235,6 +248,24 @@ class RankStep(RankOptions, TextOptions, _Step):
     """Trajectories with features, for a reward model."""
 
 
+class StudyStep(StudyOptions, _Step):
+    """Simulate a study many times, for its power."""
+
+    takes = _Step.takes | {"pool": _SETS}
+    gives, resumes = folders.STUDY, True
+    run: Literal["study"]
+
+    design: str
+    """training, labelling or crowd, or your own as file.py:function or module:function."""
+
+    pool: OneSource | None = None
+    """For the labelling design: a store of features to label, in place of the example pool."""
+
+    def located(self, absolute: Callable[[str], str]) -> dict[str, Any]:
+        file, _, function = self.design.rpartition(":")
+        return {"design": f"{absolute(file)}:{function}"} if file.endswith(".py") else {}
+
+
 class WarpStep(WarpOptions, _Reading):
     """Write the DTW warping path of one pair as CSV."""
 
@@ -263,11 +294,11 @@ class ExportStep(_Step):
     format: Literal["csv", "png", "svg", "pdf"] = "csv"
 
     table: Table | None = None
-    """Another table of features (keyframes, statistics) or of a ranking (the rest)."""
+    """Another table of features, of a ranking or of a study."""
 
     def takes_from(self, key: str) -> set[str]:
         if self.table:
-            return _SETS if self.table in ("keyframes", "statistics") else {folders.RANKING}
+            return {KIND_WITH_TABLE[self.table]}
         return _EXPORTED if self.format == "csv" else {folders.MATRIX}
 
     @property
@@ -299,8 +330,11 @@ Step = Annotated[
     | ClusterStep
     | SampleStep
     | RankStep
+    | StudyStep
     | WarpStep
     | ExportStep
     | ReportStep,
     Field(discriminator="run"),
 ]
+ResultStep = NeighborsStep | CompareStep | ClassifyStep | ClusterStep | RankStep | StudyStep
+"""Those that give a `Computation`."""

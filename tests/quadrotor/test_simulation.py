@@ -40,7 +40,7 @@ def test_gaze_follows_the_stages(flights):
 
 
 def trained(**learners):
-    return simulation.Study(Setup(learners=learners), 400, 20, 0).train(np.arange(400))
+    return simulation.Experiment(Setup(learners=learners), 400, 20, 0).train(np.arange(400))
 
 
 def test_skill_grows_with_practice_and_responds_to_assistance():

@@ -1,0 +1,140 @@
+"""A study's design: a function of a random generator and parameters that runs one replicate."""
+
+import dataclasses
+import functools
+import importlib
+import inspect
+import math
+import numbers
+import runpy
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from hpckit.errors import HpckitError, listing, suggestion
+from hpckit.studies.options import BUILT_IN
+from hpckit.version import VERSION
+
+EFFECT, PVALUE = "effect:", "pvalue:"
+"""A replicate is a flat mapping of numbers. A test is two of them, named with these prefixes."""
+
+
+@functools.lru_cache(8)
+def _imported(reference: str, digest: str) -> Any:
+    """The `digest` keeps an edited file from being served from the cache."""
+    if reference in BUILT_IN:
+        return importlib.import_module(f"hpckit.studies.{reference}").design
+    place, _, name = reference.rpartition(":")
+    if not place:
+        raise HpckitError(
+            f"A design is one of {listing(BUILT_IN)}, or file.py:function, or module:function, and "
+            f"not {reference!r}."
+        )
+    try:
+        if place.endswith(".py"):
+            # As when it is run as a script, it may import the files beside it.
+            sys.path.append(str(Path(place).absolute().parent))
+            names = runpy.run_path(place, run_name=Path(place).stem)
+        else:
+            names = vars(importlib.import_module(place))
+    except Exception as error:
+        raise HpckitError(f"The design {place} does not load. {explained(error)}") from error
+    if not callable(names.get(name)):
+        raise HpckitError(
+            f"{place} has no function {name!r}. "
+            f"{suggestion(name, filter(lambda n: inspect.isfunction(names[n]), names))}"
+        )
+    return names[name]
+
+
+def explained(error: Exception) -> str:
+    """With the place where it was raised."""
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"{type(error).__name__}: {error!s:.300} ({Path(last.filename).name}, line {last.lineno})"
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Design:
+    """It travels to workers as its reference, and each loads it."""
+
+    reference: str | Callable[..., Any]
+
+    @functools.cached_property
+    def _file_digest(self) -> str:
+        place = str(self.reference).rpartition(":")[0]
+        return xxhash.xxh3_64_hexdigest(Path(place).read_bytes()) if place.endswith(".py") else ""
+
+    @property
+    def function(self) -> Any:
+        return (
+            self.reference
+            if callable(self.reference)
+            else _imported(self.reference, self._file_digest)
+        )
+
+    @property
+    def name(self) -> str:
+        if callable(self.reference):
+            return getattr(self.reference, "__name__", type(self.reference).__name__)
+        return Path(self.reference).name
+
+    def digest(self) -> str:
+        """Of the file that defines it, since it may call anything there."""
+        if self.reference in BUILT_IN or self._file_digest:
+            return self._file_digest or VERSION
+        import cloudpickle
+
+        try:
+            code = inspect.getsource(inspect.getmodule(self.function) or self.function).encode()
+        except (OSError, TypeError):
+            code = b""
+        # A closure or a partial is more than its file. A plain function pickles as its name.
+        is_plain = inspect.isfunction(self.function) and code and not self.function.__closure__
+        return xxhash.xxh3_64_hexdigest(
+            code + (b"" if is_plain else cloudpickle.dumps(self.function))
+        )
+
+    def check(self, parameters: Mapping[str, Any]) -> None:
+        try:
+            inspect.signature(self.function).bind(None, **parameters)
+        except TypeError as error:
+            raise HpckitError(
+                f"The design {self.name} cannot take these parameters: {error}."
+            ) from None
+        getattr(self.function, "check", lambda **_: None)(**parameters)
+
+    def replicate(self, key: list[int], parameters: Mapping[str, Any]) -> dict[str, float]:
+        returned, flat = self.function(np.random.default_rng(key), **parameters), {}
+        if not isinstance(returned, Mapping) or not returned:
+            raise TypeError("A design returns a dict of numbers and of (effect, p-value) pairs")
+        for name, value in returned.items():
+            if isinstance(value, numbers.Real | np.bool_):
+                flat[str(name)] = float(value)
+                continue
+            effect, pvalue = map(float, value)
+            if not (0 <= pvalue <= 1 or math.isnan(pvalue)):
+                raise ValueError(
+                    f"The p-value of {name!r} is {pvalue}. A test is (effect, p-value)"
+                )
+            flat |= {f"{EFFECT}{name}": effect, f"{PVALUE}{name}": pvalue}
+        return flat
+
+
+def nested(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn names like `learners.form` into mappings."""
+    whole: dict[str, Any] = {}
+    for name, value in sorted(parameters.items()):
+        *outer, last = name.split(".")
+        place = whole
+        for key in outer:
+            place[key] = dict(place[key]) if isinstance(place.get(key), Mapping) else {}
+            place = place[key]
+        place[last] = value
+    return whole

@@ -1,0 +1,128 @@
+"""The labelling experiment of Lyu et al., as a design."""
+
+import functools
+import importlib.resources
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from hpckit.errors import HpckitError
+from hpckit.parameters import Parameters
+from hpckit.preferences.options import METRICS, Metric, Strategy
+from hpckit.preferences.pairs import Pool
+from hpckit.preferences.protocol import Labeling
+from hpckit.store import folders
+from hpckit.store.importing import trajectories_of
+from hpckit.studies.designs import nested
+from hpckit.studies.labelers import Labelers, Session, merits_of, session
+from hpckit.studies.statistics import mann_whitney, welch
+
+_CLUSTERS = 6
+
+
+class _Labelling(Parameters):
+    n: int = Field(default=21, ge=2, le=10_000)
+    pairs: int = Field(default=105, ge=15, le=10_000)
+    strategy: Strategy = "farpls"
+    metrics: list[Metric] = Field(default=list(METRICS), min_length=1)
+    aids: bool = True
+    labelers: Labelers = Field(default_factory=Labelers)
+    pool: str | None = None
+    null: bool = False
+
+
+@functools.lru_cache(4)
+def pool_and_merits(path: str | None, digest: str = "") -> tuple[Pool, np.ndarray]:
+    """Without a path, the example pool in six clusters. The `digest` keeps the cache fresh."""
+    if path is None:
+        from hpckit.clustering.public import cluster
+        from hpckit.manipulation.public import features
+
+        measured = features(
+            str(importlib.resources.files("hpckit") / "example_pool/pool.hdf5"), threads=1
+        )
+        trials = trajectories_of(
+            measured.assign(cluster=cluster(measured, _CLUSTERS, threads=1)["cluster"])
+        )
+    else:
+        trials = trajectories_of(path)
+    if not (merits := merits_of(trials)).any():
+        raise HpckitError(
+            f"The pool {path} has no features. Make it with `hpckit features` and `hpckit sample`."
+        )
+    return Pool.of(trials), merits
+
+
+def _outcomes(name: str, group: Session, pool: Pool, merits: np.ndarray) -> dict[str, float]:
+    graph, size = group.graph, len(merits)
+    pairs = np.unique(
+        np.minimum(*graph[:2]).astype(np.int64) * size + np.maximum(*graph[:2]), return_counts=True
+    )[1]
+    # Where each labeler first meets each cluster, counted in their own pairs.
+    order = np.argsort(graph.labeler, kind="stable")
+    met = pool.clusters[np.column_stack(graph[:2])[order]].reshape(
+        len(group.seconds), -1, 1
+    ) == np.unique(pool.clusters)
+    firsts = np.where(met.any(axis=1), met.argmax(axis=1), met.shape[1]) // 2 + 1
+    ranking, weights = group.recovery(merits)
+    measures = {
+        "consistency": group.consistency.mean(),
+        "consistency_sd": group.consistency.std(ddof=1),
+        "seconds": group.seconds.mean(),
+        "seconds_sd": group.seconds.std(ddof=1),
+        "fewest_labels": pairs.min() * (len(pairs) == size * (size - 1) // 2),
+        "pairs_to_see_all_clusters": firsts.max(axis=1).mean(),
+        "ranking_tau": ranking,
+        "weights_correlation": weights,
+    }
+    return {f"{name}_{key}": value for key, value in measures.items()}
+
+
+def _prepared(parameters: dict[str, Any]) -> tuple[_Labelling, Pool, np.ndarray]:
+    own = _checked(json.dumps(parameters, sort_keys=True))
+    digest = folders.read_attrs(Path(own.pool), folders.TRAJECTORIES)["digest"] if own.pool else ""
+    return own, *pool_and_merits(own.pool, digest)
+
+
+@functools.lru_cache(64)
+def _checked(parameters: str) -> _Labelling:
+    return _Labelling.checked(**nested(json.loads(parameters)))
+
+
+def design(random: np.random.Generator, **parameters: Any) -> dict[str, Any]:
+    """Two groups of simulated people compare pairs of robot trajectories. The first gets the FARPLS
+    prompts and sees features and keyframes. The second gets random pairs and no aids. Each effect
+    is the first group's mean less the second's.
+
+    The labelers are our assumption. Each weighs eleven features in their own way, and without the
+    aids overlooks some at the published rates. Their noise and speed, with and without the aids,
+    were tuned to the published consistency and times. Finding those differences again is therefore
+    calibration, and not replication. Under the null, both groups get random pairs and no aids.
+    """
+    (own, pool, merits), seed = _prepared(parameters), int(random.integers(1 << 62))
+    arms = [("baseline", False) if own.null else (own.strategy, own.aids), ("baseline", False)]
+    first, second = (
+        session(
+            Labeling(
+                pool, strategy=strategy, metrics=own.metrics, pairs=own.pairs, seed=seed + arm
+            ),
+            merits,
+            own.labelers,
+            own.n,
+            aided,
+            [seed, arm],
+        )
+        for arm, (strategy, aided) in enumerate(arms)
+    )
+    return {
+        "consistency": mann_whitney(first.consistency, second.consistency),
+        "seconds": welch(first.seconds, second.seconds),
+        **_outcomes("first", first, pool, merits),
+        **_outcomes("baseline", second, pool, merits),
+    }
+
+
+vars(design).update(null={"null": True}, check=lambda **parameters: _prepared(parameters))

@@ -1,0 +1,229 @@
+"""Run the replicates of a study that are not yet known."""
+
+import dataclasses
+import math
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hpckit.engine.cost import PROCESS_BYTES, Cost
+from hpckit.engine.engine import Engine
+from hpckit.engine.options import ComputeOptions
+from hpckit.engine.work import Computation, Work
+from hpckit.errors import HpckitError, explained_os_errors, suggestion
+from hpckit.parameters import checked_together
+from hpckit.store import capacity, folders
+from hpckit.store.result_store import Arrays
+from hpckit.store.trajectories import SIMULATED
+from hpckit.studies.conditions import CONFIRMATION, GRID, Condition, conditions_of
+from hpckit.studies.designs import EFFECT, Design, explained
+from hpckit.studies.options import StudyOptions
+from hpckit.studies.summary import Replicates, replicates_in, summarised
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_TASK_SECONDS, _MOST_IN_A_TASK, _NOMINAL_SECONDS = 1.5, 20_000, 0.1
+_BYTES_PER_REPLICATE = 400
+
+
+@dataclasses.dataclass(frozen=True)
+class _Blocks:
+    design: Design
+    seed: int
+    blocks: list[tuple[Condition, np.ndarray]]
+
+    def __call__(self, index: int) -> Arrays:
+        (condition, numbers), rows, errors, seconds = self.blocks[index], [], [], math.inf
+        for number in numbers.tolist():
+            start, row, error = time.perf_counter(), {}, ""
+            try:
+                row = self.design.replicate(
+                    [self.seed, condition.stream, number], condition.parameters
+                )
+            except MemoryError:
+                raise
+            except Exception as failure:
+                error = explained(failure)
+            rows.append(row)
+            errors.append(error)
+            seconds = min(seconds, time.perf_counter() - start)
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        return {
+            "key": np.array(condition.key),
+            "numbers": numbers,
+            "names": np.array(names, str),
+            "values": np.array([[row.get(name, np.nan) for name in names] for row in rows]),
+            "errors": np.array(errors, str),
+            "seconds": np.array(seconds),
+        }
+
+
+class Study:
+    def __init__(self, design: str | Callable[..., Any], options: StudyOptions) -> None:
+        if not (callable(design) or isinstance(design, str)):
+            raise HpckitError(f"A design is a function or its name, not {type(design).__name__}.")
+        self.design, self.options = Design(design), options
+        self.conditions = conditions_of(self.design, options)
+        self._count = options.replicates * (len(self.conditions) + bool(options.maximize))
+        capacity.require_memory(
+            _BYTES_PER_REPLICATE * self._count, "The table of replicates", "Use fewer."
+        )
+
+    def computation(self) -> Computation:
+        def request() -> dict[str, Any]:
+            fixed = {
+                "design": self.design.name,
+                "design_digest": self.design.digest(),
+                "seed": self.options.seed,
+            }
+            return self.options.model_dump() | fixed | {"pool_digest": _pool_digest(self.options)}
+
+        free = set(StudyOptions.model_fields) - {"seed"}
+        return Computation(folders.STUDY, request, self._compute, free, replicates_in)
+
+    def cost(self, slots: int, timed: bool) -> Cost:
+        """From a replicate of the last condition of the grid, which is often the dearest."""
+        last = [own for own in self.conditions if own.role == GRID][-1]
+        each = (
+            _Blocks(self.design, 0, [(last, np.arange(2))])(0)["seconds"].item()
+            if timed
+            else _NOMINAL_SECONDS
+        )
+        seconds, size = each * self._count, _BYTES_PER_REPLICATE * self._count
+        return Cost(
+            tasks=min(self._count, math.ceil(seconds / _TASK_SECONDS)),
+            parallel_seconds=seconds,
+            longest_task_seconds=max(each, min(seconds, _TASK_SECONDS)),
+            driver_bytes=PROCESS_BYTES + size,
+            disk_bytes=size // 2,
+            files=100,
+        )
+
+    def _compute(self, work: Work) -> "xr.Dataset":
+        known, conditions = Replicates(self.options.replicates), list(self.conditions)
+        for part in work.parts():
+            known.add(part, retry=True)
+        self._fill(work, known, conditions)
+        if self.options.maximize:
+            conditions.append(dataclasses.replace(self._best(known), role=CONFIRMATION))
+            self._fill(work, known, conditions[-1:])
+        result, notes = summarised(known, conditions, self.options), [SIMULATED]
+        if errors := Counter(filter(None, result["error"].values.ravel())):
+            notes.append(f"{errors.total():,} replicate(s) failed, and are left out:")
+            notes += [f"{count:,} x {error}" for error, count in errors.most_common(3)]
+        fixed = {name: value for name, value in self.options.fixed.items() if name != "pool"}
+        assumptions = " ".join((self.design.function.__doc__ or "").partition("Args:")[0].split())
+        own = {
+            "design": self.design.name,
+            "fixed": fixed,
+            "assumptions": assumptions,
+            "notes": notes,
+        }
+        return result.assign_attrs(own)
+
+    def _best(self, known: Replicates) -> Condition:
+        wanted, grid = (
+            str(self.options.maximize),
+            [own for own in self.conditions if own.role == GRID],
+        )
+        columns = {
+            name.removeprefix(EFFECT): name
+            for name in known.names
+            if ":" not in name.removeprefix(EFFECT)
+        }
+        if wanted not in columns:
+            raise HpckitError(
+                f"The design gives no {wanted!r} to maximize. {suggestion(wanted, columns)}"
+            )
+        means = [
+            np.ma.masked_invalid(known.column(own.key, columns[wanted])).mean() for own in grid
+        ]
+        return grid[int(np.ma.array(means).argmax())]
+
+    def _fill(self, work: Work, known: Replicates, conditions: list[Condition]) -> None:
+        distinct, seconds = list({own.key: own for own in conditions}.values()), _NOMINAL_SECONDS
+
+        def run(engine: Engine, blocks: list[tuple[Condition, np.ndarray]]) -> None:
+            def receive(_: int, part: Arrays) -> None:
+                nonlocal seconds
+                known.add(part)
+                seconds = part["seconds"].item()
+
+            names = [f"{own.key}-{numbers[0]}-{numbers[-1]}" for own, numbers in blocks]
+            costs = np.array([len(numbers) for _, numbers in blocks], float)
+            work.run(
+                _Blocks(self.design, self.options.seed, blocks),
+                costs,
+                "Simulating",
+                receive,
+                names,
+                engine,
+            )
+
+        def missing() -> list[tuple[Condition, np.ndarray]]:
+            return [(own, numbers) for own in distinct if len(numbers := known.missing(own.key))]
+
+        # A few replicates show how long one takes, which sizes the tasks and nothing else.
+        with work.engine.for_python(0) as engine:
+            run(engine, [(own, numbers[:2]) for own, numbers in missing()[:1]])
+        work.tasks["reused"] += known.reused > 0
+        total = sum(len(numbers) for _, numbers in missing())
+        with work.engine.for_python(total * seconds) as engine:
+            size = int(
+                max(1, min(_TASK_SECONDS / seconds, _MOST_IN_A_TASK, total / (4 * engine.slots)))
+            )
+            run(
+                engine,
+                [
+                    (own, numbers[k : k + size])
+                    for own, numbers in missing()
+                    for k in range(0, len(numbers), size)
+                ],
+            )
+        for own in distinct:
+            if (errors := known.errors(own.key)).all():
+                raise HpckitError(f"Every replicate failed ({own.name}). {errors[0]}")
+
+
+@explained_os_errors()
+def study(
+    design: str | Callable[..., Mapping[str, Any]],
+    *,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    **options: Any,
+) -> "xr.Dataset":
+    """Simulate a study many times in each of a grid of conditions, and under its null.
+
+    Args:
+        design: "training", "labelling", "crowd", "file.py:function", or a function
+            `design(random, **parameters)`. It simulates one study with that NumPy generator, and
+            returns a dict of numbers and of (effect, p-value) pairs.
+        out: A result store to write. The same call resumes it. More replicates or another grid
+            compute only what is new.
+        overwrite: Replace a study at `out`, and start again.
+        client: A Dask client to run on.
+        **options: `grid`, `fixed`, `null_with`, `replicates`, `alpha`, `power`, `size`, `maximize`
+            and `seed`, as in `hpckit.studies.options.StudyOptions`; `workers` and the like.
+
+    Returns:
+        A Dataset of every replicate, and of each test's `power`, `effect` and `wrong_sign` rate
+        with their intervals, and the `smallest` group size that reaches the power.
+    """
+    own, compute = checked_together(options, StudyOptions, ComputeOptions)
+    with Engine(compute, client) as engine:
+        return Study(design, own).computation().run(engine, out, overwrite)[0]
+
+
+def _pool_digest(options: StudyOptions) -> str | None:
+    """That of a store which the parameter `pool` names."""
+    path = Path(str(options.fixed.get("pool")))
+    is_store = folders.kind_of(path) == folders.TRAJECTORIES
+    return folders.read_attrs(path, folders.TRAJECTORIES)["digest"] if is_store else None
