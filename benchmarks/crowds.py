@@ -45,7 +45,7 @@ def pool(size, clusters=6, seed=0):
     return hk.from_arrays(np.zeros((size, 1)), cluster=random.permutation(cluster), **features)
 
 
-def label(study, truth, labelers, seed=0, pace=0.35, arrivals=0.0):
+def label(study, truth, labelers, seed=0, pace=0.35, arrivals=0.0, late=0.0):
     """Take labelers through a study at the same time, each at a lasting pace of their own."""
     random, shown = np.random.default_rng(seed), {}
     paces = 12 * random.lognormal(0, pace, labelers)
@@ -54,10 +54,13 @@ def label(study, truth, labelers, seed=0, pace=0.35, arrivals=0.0):
         now, who = heapq.heappop(waiting)
         if prompt := shown.get(who):
             lead = truth[int(prompt.left)] - truth[int(prompt.right)] + random.logistic()
-            study.answer(str(who), prompt.number, "left" if lead > 0 else "right")
+            study.answer(str(who), prompt, "left" if lead > 0 else "right")
         shown[who] = study.prompt(str(who), now)
         if shown[who]:
-            heapq.heappush(waiting, (now + paces[who] * random.exponential(), who))
+            heapq.heappush(
+                waiting,
+                (now + paces[who] * random.exponential() + 400 * (random.random() < late), who),
+            )
     return study
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import hpckit as hk
-from benchmarks import learning, preferences, robots
+from benchmarks import learning, preferences, robots, studies
 from benchmarks.harness import Timing, heading, memory, ratio, row, seconds, walks
 
 _DTW_COLUMNS = "hpckit", "Fastest peer", "Ratio", "float32 against float64", "Peak MB, ours / peer"
@@ -199,5 +199,6 @@ SUITES = {
         *learning.SUITES,
         *robots.SUITES,
         *preferences.SUITES,
+        *studies.SUITES,
     )
 }

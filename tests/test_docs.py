@@ -24,6 +24,7 @@ def test_examples_run(here, page):
     shutil.move("logs/participants.csv", ".")
     shutil.copy(ROOT / "hpckit/example_pool/pool.hdf5", ".")
     shutil.copy(ROOT / "jobs/simulated-labels.csv", "labels.csv")
+    shutil.copy(ROOT / "jobs/two_groups.py", ".")
     Path("gaze").mkdir()
     for log in Path("logs").glob("P*/trial_*.csv"):
         pd.read_csv(log).to_csv(f"gaze/{log.parent.name}_{log.name[6:]}", index=False)

@@ -49,10 +49,8 @@ def trajectories(source: Criteria, medoids: np.ndarray, seed: int, with_shares: 
         "medoid_signal": (("medoid_step", "channel"), firsts.values()),
         "medoid_steps": ("drawn_medoid", firsts.lengths),
     }
-    if (
-        isinstance(source.fitted[0].measure, Dtw)
-        and (shares := _shares(source, trials, seed)).any()
-    ):
+    wanted = with_shares and isinstance(source.fitted[0].measure, Dtw)
+    if wanted and (shares := _shares(source, trials, seed)).any():
         views["channel_share"] = "channel", shares / shares.sum()
     return views
 

@@ -48,21 +48,19 @@ def _chances(gap: float, tie_odds: float) -> tuple[float, float, float]:
 def evaluate(graph: Graph, scores: np.ndarray, tie: float, habits: np.ndarray, out: Terms) -> float:
     """Return the log-likelihood. A `tie` of -inf makes ties half wins.
 
-    `habits` has each labeler's weight, gain on the gap, bias to the left and odds of a tie.
+    `habits` is a weight, a gain on the gap, a bias to the left and a factor on the odds of a tie.
+    It has a row for each comparison, or one for all.
     """
     last, total, tie_odds = len(scores), 0.0, math.exp(tie)
     for item in range(last + 1):
         out.slopes[item] = out.diagonal[item] = out.coupling[item] = 0
     tie_slope = tie_curvature = 0.0
     for row in range(len(graph.left)):
-        a, b, who, outcome = (
-            graph.left[row],
-            graph.right[row],
-            graph.labeler[row],
-            graph.outcome[row],
-        )
-        weight, gain, odds = habits[who, 0], habits[who, 1], tie_odds * habits[who, 3]
-        gap, lead = gain * (scores[a] - scores[b]) + habits[who, 2], 0.5 - outcome / 2
+        a, b, outcome = graph.left[row], graph.right[row], graph.outcome[row]
+        own = min(row, len(habits) - 1)
+        weight, gain = np.float64(habits[own, 0]), np.float64(habits[own, 1])
+        odds = tie_odds * habits[own, 3]
+        gap, lead = gain * (scores[a] - scores[b]) + habits[own, 2], 0.5 - outcome / 2
         left, tied, odds_sum = _chances(gap, odds)
         expected, is_tie = left + tied / 2 - 0.5, (outcome == 1) & (tie_odds > 0)
         total += weight * (

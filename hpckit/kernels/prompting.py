@@ -29,6 +29,8 @@ class Candidates(NamedTuple):
     """How many of these pairs are no farther apart."""
     taken: np.ndarray
     """Labels, and leases that are running."""
+    given: np.ndarray
+    """The same, and leases that ran out. Their answers may still come."""
     tallies: np.ndarray
     blocked: np.ndarray
     """The labelers who have had the pair, and are not finished."""
@@ -77,6 +79,9 @@ def narrow(
     # A pair that hardly anyone else can still take would be left short.
     for k in range(count):
         keys[k] = _SCARCE if introducing else min(_SCARCE, working - 1 - pairs.blocked[rows[k]])
+    count = _keep_least(rows, keys, count, 0)
+    for k in range(count):
+        keys[k] = pairs.given[rows[k]] - pairs.taken[rows[k]]
     return _keep_least(rows, keys, count, 0)
 
 

@@ -18,11 +18,6 @@ _TIE_PRECISION = 0.01
 """A very weak prior, for a table that is all ties."""
 
 
-def equal_habits(labelers: int) -> np.ndarray:
-    """Each labeler's weight, gain, bias and odds of a tie, when none stands out."""
-    return np.tile([1.0, 1.0, 0.0, 1.0], (max(1, labelers), 1))
-
-
 def components_of(graph: Graph, count: int) -> np.ndarray:
     """Number the sets of items that are linked by comparisons, from the largest."""
     roots = np.arange(count)
@@ -94,9 +89,23 @@ class Likelihood:
     """At the last point that was evaluated."""
 
     @classmethod
-    def of(cls, graph: Graph, count: int, habits: np.ndarray, ties: str) -> Self:
+    def of(cls, graph: Graph, count: int, ties: str) -> Self:
         terms = Terms._make([*np.empty((2, len(graph.left))), *np.empty((3, count + 1))])
+        habits = np.array([[1, 1, 0, 1]], np.float32)
         return cls(graph, habits, ties == "davidson" and bool((graph.outcome == 1).any()), terms)
+
+    @property
+    def labelers(self) -> int:
+        return int(self.graph.labeler.max()) + 1
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.broadcast_to(self.habits[:, 0], len(self.graph.left))
+
+    def take(self, rows: np.ndarray) -> Self:
+        graph, habits = Graph._make(own[rows] for own in self.graph), self.habits
+        terms = Terms._make([*np.empty((2, len(graph.left))), *map(np.empty_like, self.terms[2:])])
+        return type(self)(graph, habits[rows] if len(habits) > 1 else habits, self.has_ties, terms)
 
     def __call__(self, scores: np.ndarray, tie: float) -> float:
         value = kernels.evaluate(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
@@ -15,12 +16,17 @@ from hpckit.kernels.comparisons import Graph
 from hpckit.preferences.label_store import LabelStore, is_sqlite
 from hpckit.preferences.options import OUTCOMES, ColumnOptions
 from hpckit.preferences.protocol import Label
-from hpckit.store import names
+from hpckit.store import capacity, names
 from hpckit.store.options import ReadOptions
 
 MAX_COMPARISONS = 200_000_000
 _LABELERS = f"labeler|labeller|worker|annotator|rater|judge|{names.PERSON_WORDS}|user"
-_CHECKS = "check|is_check|consistency_check"
+_OPTIONAL = {
+    "labeler": _LABELERS,
+    "check": "check|is_check|consistency_check",
+    "count": "count|weight",
+}
+_ONE_SIDED = 20
 _YES, _NO = {"true", "1", "yes", "y"}, {"false", "0", "no", "n", ""}
 
 Place = Callable[[int], str]
@@ -98,14 +104,21 @@ def _frame(source: Any, options: ColumnOptions, reading: ReadOptions) -> tuple[p
 
 def _columns(header: list[str], options: ColumnOptions) -> dict[str, str]:
     found = {}
-    for role in "left", "right", "winner":
+    if (
+        not options.given().keys() & {"left", "right"}
+        and not names.find("left", header)
+        and names.find("loser", header)
+    ):
+        options = options.model_copy(update={"left": options.winner, "right": "loser"})
+    # With the winner on the left, no other column need say who won.
+    for role in ("left", "right", "winner")[: 3 - (options.left == options.winner)]:
         if (name := names.find(getattr(options, role), header)) is None:
             raise HpckitError(
                 f"There is no column {getattr(options, role)!r}. The table has: {listing(header)}. "
                 f"Name the right one with --{role} ({role}=)."
             )
         found[role] = name
-    for role, usual in ("labeler", _LABELERS), ("check", _CHECKS):
+    for role, usual in _OPTIONAL.items():
         asked = getattr(options, role)
         if asked != "none" and (
             name := names.require(asked, header, "column") if asked else names.usual(header, usual)
@@ -160,6 +173,34 @@ def _meanings(column: pd.Series, known: dict[str, int], place: Place, remedy: st
     return meanings
 
 
+def _counts(column: pd.Series, place: Place) -> np.ndarray:
+    counts = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    if not (usable := (counts >= 0) & (counts == np.floor(counts))).all():
+        row = int(usable.argmin())
+        raise HpckitError(
+            f"{place(row)}: the {column.name} is {str(column.iloc[row])!r}. It must be a whole "
+            "number of comparisons. To pass it over, use --count none."
+        )
+    if not 1 <= counts.sum() <= MAX_COMPARISONS:
+        raise HpckitError(f"The counts must add up to between 1 and {MAX_COMPARISONS:,}.")
+    capacity.require_memory(int(30 * counts.sum()), "This table", "Rank a part of it.")
+    return counts.astype(np.int64)
+
+
+def _with_both_sides(read: Comparisons) -> Comparisons:
+    """A table that always puts the winner first says nothing of sides. Turn half its rows."""
+    left, right, outcome, labeler = read.graph
+    wins = np.bincount(outcome, minlength=3)[::2]
+    if wins.min() or wins.max() < _ONE_SIDED:
+        return read
+    turned = np.zeros(len(left), bool)
+    turned[np.argsort(labeler, kind="stable")[::2]] = True
+    sides = np.where(turned, [right, left], [left, right])
+    return dataclasses.replace(
+        read, graph=Graph(sides[0], sides[1], np.where(turned, 2 - outcome, outcome), labeler)
+    )
+
+
 def read_comparisons(source: Any, options: ColumnOptions, reading: ReadOptions) -> Comparisons:
     frame, place = _frame(source, options, reading)
     header = list(map(names.cleaned, frame.columns))
@@ -173,14 +214,21 @@ def read_comparisons(source: Any, options: ColumnOptions, reading: ReadOptions) 
         row = int(same.argmax())
         raise HpckitError(f"{place(row)}: {str(items[left[row]])!r} is compared with itself.")
 
-    first, second, *ties = spelled = list(map(names.folded, options.outcomes))
+    first, second, *ties = spelled = [
+        re.sub(r"^(-?\d+)\.0$", r"\1", names.folded(own)) for own in options.outcomes
+    ]
     if len(set(spelled)) < len(spelled):
         raise HpckitError(f"The outcomes must differ, and are: {listing(spelled)}.")
     known = {first: 0, second: len(OUTCOMES) - 1} | dict.fromkeys(ties, 1)
     remedy = (
         f"It must be one of: {listing(spelled)}. Give other spellings with --outcomes (outcomes=)."
     )
-    outcome = _meanings(cells["winner"], known, place, remedy)
+    known |= {f"{name}.0": code for name, code in known.items() if name.lstrip("-").isdigit()}
+    outcome = (
+        _meanings(cells["winner"], known, place, remedy)
+        if "winner" in cells
+        else np.zeros(len(left), np.int8)
+    )
     who, labelers, checks = (
         np.zeros((1, len(left)), np.uint32),
         np.empty(0, object),
@@ -198,10 +246,13 @@ def read_comparisons(source: Any, options: ColumnOptions, reading: ReadOptions) 
         )
 
     read = Comparisons(items, labelers, Graph(left, right, outcome, who[0]), checks)
+    if "count" in cells:
+        read = read.take(np.arange(len(left)).repeat(_counts(cells["count"], place)))
+    read, checks = _with_both_sides(read), read.checks
     if options.repeats == "check" and not len(labelers):
         raise HpckitError("To tell repeats from other people's answers, name the --labeler column.")
     if checks.any() or options.repeats == "check":
         # A check whose first answer is not in the table is the only answer, and counts.
-        repeated = read.firsts() != np.arange(len(left))
+        repeated = read.firsts() != np.arange(len(checks))
         checks = repeated if options.repeats == "check" else checks & repeated
     return dataclasses.replace(read, checks=checks)

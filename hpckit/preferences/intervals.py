@@ -23,7 +23,7 @@ _TOLERANCE = 1e-3
 def labeler_slopes(likelihood: Likelihood) -> csr_array:
     """Return (labeler, item)."""
     graph, residuals = likelihood.graph, likelihood.terms.residuals
-    shape = len(likelihood.habits), len(likelihood.terms.slopes) - 1
+    shape = likelihood.labelers, len(likelihood.terms.slopes) - 1
     left, right = (csr_array((residuals, (graph.labeler, side)), shape) for side in graph[:2])
     return left - right
 
@@ -78,7 +78,7 @@ class _Draws:
 def score_intervals(fit: Fit, work: Work, level: float, seed: int) -> np.ndarray:
     """Return each score's half width."""
     likelihood = fit.likelihood
-    slopes = labeler_slopes(likelihood) if len(likelihood.habits) > 1 else None
+    slopes = labeler_slopes(likelihood) if likelihood.labelers > 1 else None
     count = np.clip(_DRAWN_COMPARISONS / len(likelihood.graph.left), _FEWEST_DRAWS, _MOST_DRAWS)
     draws = _Draws(fit, slopes, int(count // _TASKS), seed)
     sums = work.gathered(draws, np.ones(_TASKS), "Drawing intervals")["sums"]

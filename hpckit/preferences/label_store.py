@@ -11,6 +11,7 @@ from hpckit.preferences.protocol import Label
 
 FORMAT_VERSION = 1
 _APPLICATION = int.from_bytes(b"hpck", "big")
+_SELECT = 'SELECT labeler, number, "left", "right", winner, "check" FROM labels'
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS labels (
@@ -60,23 +61,28 @@ class LabelStore:
         except sqlite3.Error as error:
             raise HpckitError(f"{self.path}: {error}.") from error
 
-    def add(self, label: Label, number: int, seconds: float | None = None) -> None:
-        """Store the answer to a labeler's prompt `number`, unless there already is one."""
+    def add(self, label: Label, seconds: float | None = None) -> None:
+        """Storing a label twice changes nothing."""
         with self._opened() as database:
-            row = label.labeler, number, *label[1:], seconds
             database.execute(
-                "INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", row
+                "INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                (*label[:6], seconds),
             )
+            if (
+                database.execute(
+                    f"{_SELECT} WHERE labeler = ? AND number = ?", label[:2]
+                ).fetchone()
+                != label[:6]
+            ):
+                raise HpckitError(
+                    f"{self.path} has another label {label.number} of {label.labeler!r}. Restore "
+                    "the study from it before prompting."
+                )
 
     def labels(self) -> list[Label]:
-        """In the order in which they came."""
+        """In the order in which they came. `consistent` is not kept, since `restore` finds it."""
         if not self.path.exists():
             return []
         with self._opened() as database:
-            rows = database.execute(
-                'SELECT labeler, "left", "right", winner, "check" FROM labels ORDER BY rowid'
-            )
-            return [
-                Label(who, left, right, winner, bool(check))
-                for who, left, right, winner, check in rows
-            ]
+            rows = database.execute(f"{_SELECT} ORDER BY rowid")
+            return [Label._make([*row[:5], bool(row[5]), None]) for row in rows]

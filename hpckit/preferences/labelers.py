@@ -1,8 +1,8 @@
 """Who answers with care: each labeler's habits, and their consistency and agreement.
 
 A labeler has a gain on the gap in score, a bias to one side and odds of a tie. Each gets a
-posterior over a grid of these, under a prior that is learnt from the crowd. Gaps are those that the
-other labels give, or anyone would seem to agree with the scores that they helped to make.
+posterior over a grid of these, under a prior that is learnt from the crowd. No label is its own
+witness: its gap comes from the other labels, and its weight from its labeler's other labels.
 """
 
 import dataclasses
@@ -16,9 +16,9 @@ from hpckit.preferences.bradley_terry import EXACT, ROUGH, Fit, Likelihood
 from hpckit.preferences.comparisons import Comparisons
 
 FLAGS = "", "random", "one side", "always ties", "reversed"
-FEWEST_LABELERS = 3
+FEWEST_LABELERS, _FEWEST_SHARED = 3, 30
 _ROUNDS, _SURE, _LEAST_WEIGHT = (ROUGH, ROUGH, EXACT), 0.8, 1e-3
-_BINS, _PRIOR_LABELERS, _PRIOR_STEPS, _BLOCK = 20, 20, 15, 4096
+_BINS, _PRIOR_LABELERS, _PRIOR_STEPS, _BLOCK = 12, 20, 15, 4096
 
 
 def _grid() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -48,7 +48,8 @@ _HABITS, _FLAG_OF, _PRIOR = _grid()
 @dataclasses.dataclass(frozen=True)
 class Judgement:
     habits: np.ndarray
-    """As the likelihood takes them."""
+    """For each label, as its labeler's other labels show them."""
+    trust: np.ndarray
     reliability: np.ndarray
     bias: np.ndarray
     flags: np.ndarray
@@ -68,48 +69,62 @@ def _gaps_without_own(fit: Fit) -> np.ndarray:
     return fit.scores[graph.left] - fit.scores[graph.right] - terms.residuals * give
 
 
-def _judge(fit: Fit) -> Judgement:
-    graph, weights, gaps = fit.likelihood.graph, fit.likelihood.habits[:, 0], _gaps_without_own(fit)
-    width = max(3 * gaps.std(), 1e-9) / _BINS
-    bins = np.clip(np.rint(gaps / width), -_BINS, _BINS).astype(np.int64) + _BINS
-    shape, middles = (len(weights), 3 * (2 * _BINS + 1)), width * np.arange(-_BINS, _BINS + 1)
-    cells = graph.labeler * np.int64(shape[1]) + 3 * bins + graph.outcome
-    counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+def _crowds_fit(counts: np.ndarray, middles: np.ndarray) -> tuple[float, float]:
+    """The scale on the gaps and the log odds of a tie that fit these counts best.
 
-    # How the trusted crowd's answers follow these gaps. If they do not, no gain can be told apart.
+    Where the answers do not follow the gaps, the scale is 0, and no gain can be told from another.
+    """
     scales, ties = np.append(0, np.geomspace(0.05, 4, 40)), np.linspace(-6, 3, 28)
     chances = _log_chances(np.multiply.outer(scales, middles)[:, None], ties[:, None])
-    heights = chances.reshape(len(scales), len(ties), -1) @ (weights @ counts)
-    scale, tie = (
-        own[at]
-        for own, at in zip(
-            (scales, ties), np.unravel_index(heights.argmax(), heights.shape), strict=True
-        )
+    scale, tie = divmod(int((chances.reshape(-1, len(counts)) @ counts).argmax()), len(ties))
+    return scales[scale], ties[tie]
+
+
+def _learnt_prior(log_likelihoods: np.ndarray) -> np.ndarray:
+    likelihoods, prior = softmax(log_likelihoods, axis=1), _PRIOR
+    for _ in range(_PRIOR_STEPS):
+        members = prior * (1 / (likelihoods @ prior) @ likelihoods)
+        prior = (members + _PRIOR_LABELERS * _PRIOR) / (len(likelihoods) + _PRIOR_LABELERS)
+    return prior
+
+
+def _judge(fit: Fit) -> Judgement:
+    graph, gaps = fit.likelihood.graph, _gaps_without_own(fit)
+    width = max(3 * gaps.std(), 1e-9) / _BINS
+    middles, kinds = width * np.arange(-_BINS, _BINS + 1), 3 * (2 * _BINS + 1)
+    kind = (
+        3 * (np.clip(np.rint(gaps / width), -_BINS, _BINS).astype(np.int64) + _BINS) + graph.outcome
     )
+    cells = graph.labeler * np.int64(kinds) + kind
+    counts = np.bincount(cells, minlength=fit.likelihood.labelers * kinds).reshape(-1, kinds)
+    scale, tie = _crowds_fit(np.bincount(kind, fit.likelihood.weights, kinds), middles)
 
     gain, bias, more_ties = _HABITS.T[:, :, None]
-    table = _log_chances(gain * scale * middles + bias, tie + more_ties).reshape(len(_HABITS), -1).T
-    sample, prior = softmax(counts[:: -(-shape[0] // _BLOCK)] @ table, axis=1), _PRIOR
-    for _ in range(_PRIOR_STEPS):
-        prior = (prior * (1 / (sample @ prior) @ sample) + _PRIOR_LABELERS * _PRIOR) / (
-            len(sample) + _PRIOR_LABELERS
-        )
-
-    careful = _FLAG_OF == 0
-    measures = np.column_stack(
-        [np.eye(len(FLAGS))[_FLAG_OF], _HABITS * careful[:, None], _HABITS[:, :2]]
+    table = _log_chances(gain * scale * middles + bias, tie + more_ties).reshape(len(_HABITS), -1)
+    prior = _learnt_prior(counts[:: -(-len(counts) // _BLOCK)] @ table.T)
+    careful = (_FLAG_OF == 0)[:, None] * np.column_stack([np.ones(len(_HABITS)), _HABITS])
+    # Dividing a posterior by a label's chance gives the posterior without that label.
+    without = (
+        np.exp(-table)[:, :, None] * np.column_stack([careful, np.ones(len(_HABITS))])[:, None]
     )
-    blocks = (counts[start : start + _BLOCK] @ table for start in range(0, shape[0], _BLOCK))
-    means = np.concatenate([softmax(block + np.log(prior), axis=1) @ measures for block in blocks])
-    kinds, own, (reliability, side) = means[:, :5], means[:, 5:8], means[:, 8:].T
+    measures = np.column_stack([np.eye(len(FLAGS))[_FLAG_OF], _HABITS[:, :2]])
 
-    trust, own = kinds[:, 0], (own + [1e-9, 0, 0]) / (kinds[:, :1] + 1e-9)  # noqa: RUF005
-    usual = np.average(own[:, 0], weights=counts.sum(axis=1) * trust + 1e-9)
-    habits = np.column_stack(
-        [np.maximum(trust, _LEAST_WEIGHT), own[:, 0] / usual, own[:, 1], np.exp(own[:, 2])]
-    )
-    flags = np.where(trust < 1 - _SURE, 1 + kinds[:, 1:].argmax(axis=1), 0)
-    return Judgement(habits, reliability / usual, side, np.array(FLAGS, object)[flags])
+    means, habits = [], np.empty((*counts.shape, 4), np.float32)
+    for rows in (slice(start, start + _BLOCK) for start in range(0, len(counts), _BLOCK)):
+        posterior = softmax(counts[rows] @ table.T + np.log(prior), axis=1)
+        sums = (posterior @ without.reshape(len(_HABITS), -1)).reshape(-1, kinds, 5)
+        # Someone who is surely careless has next to no weight, and the usual habits.
+        sums[..., :2] += 1e-9 * sums[..., 4:]
+        habits[rows, :, 0] = np.maximum(sums[..., 0] / sums[..., 4], _LEAST_WEIGHT)
+        habits[rows, :, 1:] = sums[..., 1:4] / sums[..., :1]
+        means.append(posterior @ measures)
+
+    own = habits.reshape(-1, 4).take(cells, axis=0)
+    usual = np.vecdot(own[:, 0], own[:, 1], dtype=np.float64) / own[:, 0].sum(dtype=np.float64)
+    own[:, 1], own[:, 3] = own[:, 1] / usual, np.exp(own[:, 3])
+    trust, *careless, reliability, side = np.concatenate(means).T
+    flags = np.where(trust < 1 - _SURE, 1 + np.argmax(careless, axis=0), 0)
+    return Judgement(own, trust, reliability / usual, side, np.array(FLAGS, object)[flags])
 
 
 def weighed(fit: Fit) -> tuple[Fit, Judgement]:
@@ -152,7 +167,7 @@ def conduct(read: Comparisons) -> tuple[dict[str, np.ndarray], float]:
     shared = others > 0
     agreement, alpha = alike[shared] / others[shared], np.nan
     # Which item of a pair is the lower is arbitrary, so by chance its two wins are equally likely.
-    if shared.any() and (tied := np.mean(outcomes[shared] == 1)) < 1:
+    if shared.sum() >= _FEWEST_SHARED and (tied := np.mean(outcomes[shared] == 1)) < 1:
         by_chance = tied**2 + (1 - tied) ** 2 / 2
         alpha = (agreement.mean() - by_chance) / (1 - by_chance)
     return {
@@ -161,6 +176,7 @@ def conduct(read: Comparisons) -> tuple[dict[str, np.ndarray], float]:
         "tie_share": _share(own[:, 1], own.sum(axis=1)),
         "repeats": checks,
         "consistency": _share(consistent, checks),
+        "shared": np.bincount(who[shared], minlength=count),
         "agreement": _share(
             np.bincount(who[shared], agreement, count), np.bincount(who[shared], minlength=count)
         ),

@@ -60,6 +60,9 @@ class ColumnOptions(Parameters):
     check: str | None = None
     """The column that marks consistency checks, or "none". Default: check or is_check."""
 
+    count: str | None = None
+    """The column with how often a row happened, or "none". Default: count or weight."""
+
     outcomes: Names = Field(default=[LEFT, RIGHT, TIE], min_length=2)
     """How the winner is spelled: for left, for right, and then in any number of ways for a tie."""
 

@@ -56,12 +56,13 @@ class Pool:
         gaps = self.features[items[:, 0]] - self.features[items[:, 1]]
         distances = np.sqrt(np.vecdot(gaps, gaps)) / 2 + np.abs(gaps).sum(axis=1) / 2
         ranks = np.searchsorted(np.sort(distances), distances, side="right")
-        taken, blocked = np.zeros((2, len(items)), np.int64)
+        taken, given, blocked = np.zeros((3, len(items)), np.int64)
         return Candidates(
             items,
             combination_of(*self.clusters[items.T]),
             ranks,
             taken,
+            given,
             np.zeros((len(items), 3)),
             blocked,
         )
@@ -90,6 +91,7 @@ class AllPairs:
     def give(self, labeler: str, pair: Pair) -> None:
         self._had_by(labeler)[row := self._row(pair)] = True
         self._all.blocked[row] += 1
+        self._all.given[row] += 1
 
     def retire(self, labeler: str) -> None:
         self._all.blocked[self._had.pop(labeler)] -= 1
@@ -119,9 +121,10 @@ class SomePairs:
         self._pool, self._random, self._evenly, count = pool, random, evenly, len(pool.ids)
         self._members = [np.flatnonzero(pool.clusters == c) for c in range(pool.clusters.max() + 1)]
         self._rows: dict[Pair, int] = {}
-        # The taken count and the tally of each. Row 0 stands for every pair that was never
+        # Each one's taken and given counts, and its tally. Row 0 stands for every pair that was
+        # never
         # prompted.
-        self._known = np.zeros((1024, 4))
+        self._known = np.zeros((1024, 5))
         self._compared, self._is_reached = np.zeros(count, np.int32), np.zeros(count, bool)
         self._reached, self._reach = np.empty(count, np.int64), 0
 
@@ -155,12 +158,13 @@ class SomePairs:
         items = np.sort(np.column_stack([firsts, others])[firsts != others], axis=1)
         pairs, found = list(map(tuple, items.tolist())), self._pool.unlabelled(items)
         known = self._known[[self._rows.get(pair, 0) for pair in pairs]]
-        found.taken[:], found.tallies[:] = known[:, 0], known[:, 1:]
+        found.taken[:], found.given[:], found.tallies[:] = known[:, 0], known[:, 1], known[:, 2:]
         return found, np.array([pair in had for pair in pairs], bool)
 
     def give(self, labeler: str, pair: Pair) -> None:
         if self._rows.setdefault(pair, len(self._rows) + 1) == len(self._known):
             self._known = np.concatenate([self._known, np.zeros_like(self._known)])
+        self._known[self._rows[pair], 1] += 1
 
     def retire(self, labeler: str) -> None:
         """Nothing here is kept by labeler."""
@@ -171,6 +175,6 @@ class SomePairs:
             self._compared[item] += change
 
     def tally(self, pair: Pair, score: float) -> None:
-        add_to(self._known[:, 1:], self._rows[pair], score)
+        add_to(self._known[:, 2:], self._rows[pair], score)
         for item in pair:
             self._arrive(item)

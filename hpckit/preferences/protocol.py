@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 class Prompt(NamedTuple):
     number: int
-    """Counts this labeler's prompts from 0. An answer names it."""
+    """Counts this labeler's prompts from 0."""
     left: str
     right: str
     check: bool
@@ -42,10 +42,13 @@ class Prompt(NamedTuple):
 
 class Label(NamedTuple):
     labeler: str
+    number: int
     left: str
     right: str
     winner: str
     check: bool
+    consistent: bool | None = None
+    """For a check, whether it matches the first answer."""
 
 
 @dataclasses.dataclass(slots=True)
@@ -59,7 +62,7 @@ class _Labeler:
     scores: dict[Pair, float] = dataclasses.field(default_factory=dict)
     """Their first answer to each pair, as the score of its lower position."""
     unchecked: list[tuple[int, int]] = dataclasses.field(default_factory=list)
-    verdicts: list[bool | None] = dataclasses.field(default_factory=list)
+    labels: list[Label] = dataclasses.field(default_factory=list)
     prompt: Prompt | None = None
     sides: tuple[int, int] = (0, 0)
     lease: float | None = None
@@ -112,6 +115,7 @@ class Labeling:
 
         Asking again gives the same prompt, and renews its lease. `now` is in seconds, on any clock.
         """
+        now = float(now)
         while self._leases and self._leases[0][0] <= now:
             expiry, holder = self._leases.popleft()
             if holder.lease == expiry:
@@ -128,51 +132,60 @@ class Labeling:
                 self._leases.append((expiry, own))
         return own.prompt
 
-    def answer(self, labeler: str, number: int, winner: str) -> bool | None:
-        """Take "left", "right" or "tie" for a prompt. For a check, return whether it is consistent.
+    def answer(self, labeler: str, prompt: Prompt, winner: str) -> Label:
+        """Take "left", "right" or "tie" for a prompt, or for just its (number, left, right).
 
-        A second answer to one prompt changes nothing, and returns what the first did.
+        A second answer to one prompt changes nothing, and gives the first one's label.
         """
-        own = self._labelers.get(labeler)
-        if own and 0 <= number < len(own.verdicts):
-            return own.verdicts[number]
-        if not own or not own.prompt or own.prompt.number != number:
-            raise HpckitError(f"The labeler {labeler!r} has not been given prompt {number}.")
+        own, asked = self._labelers.get(str(labeler)), tuple(prompt[:3])
+        if own and not (own.prompt and own.prompt[:3] == asked):
+            for label in (label for label in reversed(own.labels) if label[1:4] == asked):
+                return label
+        if not own or not own.prompt or own.prompt[:3] != asked:
+            raise HpckitError(
+                f"The labeler {labeler!r} has no prompt {asked}. Ask for the current one."
+            )
         if winner not in OUTCOMES:
             raise HpckitError(f"The winner is one of {listing(OUTCOMES)}, not {winner!r}.")
         prompt, pair, score = own.prompt, _pair(own.sides), 1 - OUTCOMES.index(winner) / 2
         score = score if pair == own.sides else 1 - score
         if not prompt.check:
             self._count(own, pair, score)
-        own.verdicts.append(own.scores[pair] == score if prompt.check else None)
+        consistent = own.scores[pair] == score if prompt.check else None
+        own.labels.append(label := Label(own.name, *prompt[:3], winner, prompt.check, consistent))
         own.prompt = None
-        self.labels.append(Label(labeler, prompt.left, prompt.right, winner, prompt.check))
+        self.labels.append(label)
         if self._is_finished(own):
             self._working -= 1
-            self._pairs.retire(labeler)
-        return own.verdicts[-1]
+            self._pairs.retire(own.name)
+        return label
 
     def restore(self, labels: Iterable[Label]) -> None:
         """Take up a study from its stored labels, in their order, before any prompt."""
         position_of = {name: position for position, name in enumerate(self.pool.ids)}
-        for label in map(Label._make, labels):
+        for label in labels:
             own = self._labeler(label.labeler)
             if absent := {label.left, label.right} - position_of.keys():
                 raise HpckitError(f"A label is of {min(absent)!r}, which is not in this pool.")
             sides = position_of[label.left], position_of[label.right]
             fits = sides[::-1] in own.unchecked if label.check else _pair(sides) not in own.scores
-            if not fits or self._is_finished(own) or bool(label.check) != self._is_check_due(own):
-                raise HpckitError(f"The labels of {label.labeler!r} do not follow this protocol.")
-            self._show(own, sides, bool(label.check))
-            self.answer(label.labeler, len(own.verdicts), label.winner)
+            is_next = label.number == len(own.labels) and label.check == self._is_check_due(own)
+            if not fits or not is_next or self._is_finished(own):
+                raise HpckitError(
+                    f"Label {label.number} of {label.labeler!r} does not follow this protocol. Use "
+                    "the pairs, first_check and check_every that the study began with."
+                )
+            self.answer(label.labeler, self._show(own, sides, label.check), label.winner)
 
     def table(self) -> "pd.DataFrame":
         """The labels, as `hk.fit_preferences` takes them."""
         import pandas as pd
 
-        return pd.DataFrame(self.labels, columns=Label._fields)
+        return pd.DataFrame(self.labels, columns=Label._fields).drop(columns="consistent")
 
     def _labeler(self, name: str) -> _Labeler:
+        if not (name := str(name)).strip():
+            raise HpckitError("A labeler needs a name.")
         if name not in self._labelers:
             shown, done = (np.zeros(len(own), np.int32) for own in self._clusters[:2])
             self._labelers[name] = _Labeler(name, shown, done)
@@ -180,7 +193,7 @@ class Labeling:
         return self._labelers[name]
 
     def _is_check_due(self, own: _Labeler) -> bool:
-        return len(own.scores) in self._checks and own.verdicts[-1] is None
+        return len(own.scores) in self._checks and not own.labels[-1].check
 
     def _is_finished(self, own: _Labeler) -> bool:
         return len(own.scores) == self._quota and not self._is_check_due(own)
@@ -209,17 +222,15 @@ class Labeling:
         first, second = pairs.items[row].tolist()
         return (first, second) if self._random.random() < 0.5 else (second, first)
 
-    def _show(self, own: _Labeler, sides: tuple[int, int], check: bool) -> None:
+    def _show(self, own: _Labeler, sides: tuple[int, int], check: bool) -> Prompt:
         if check:
             own.unchecked.remove(sides[::-1])
         else:
             self._pairs.give(own.name, _pair(sides))
-        ids, number = self.pool.ids, len(own.verdicts)
-        step = number - len(own.scores) + check
-        own.sides, own.prompt = (
-            sides,
-            Prompt(number, ids[sides[0]], ids[sides[1]], check, step, len(self._checks) + 1),
-        )
+        ids, number, steps = self.pool.ids, len(own.labels), len(self._checks) + 1
+        step, own.sides = number - len(own.scores) + check, sides
+        own.prompt = Prompt(number, ids[sides[0]], ids[sides[1]], check, step, steps)
+        return own.prompt
 
     def _release(self, own: _Labeler) -> None:
         self._pairs.take(_pair(own.sides), -1)

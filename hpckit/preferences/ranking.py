@@ -26,7 +26,8 @@ from hpckit.store.trajectories import SIMULATED
 if TYPE_CHECKING:
     import xarray as xr
 
-_BYTES_PER_COMPARISON, _BYTES_PER_LABELER, _SECONDS_PER_COMPARISON = 150, 2500, 2e-6
+_FEW_LABELERS = 6
+_BYTES_PER_COMPARISON, _BYTES_PER_LABELER, _SECONDS_PER_COMPARISON = 170, 5000, 2e-6
 
 
 class Ranking:
@@ -88,9 +89,7 @@ class Ranking:
         if options.prior == "none":
             bradley_terry.require_finite_optimum(graph, items, components)
         spread = {"auto": AUTO_PRIOR, "none": np.inf}.get(str(options.prior), options.prior)
-        likelihood = Likelihood.of(
-            graph, len(items), bradley_terry.equal_habits(len(labelers)), options.ties
-        )
+        likelihood = Likelihood.of(graph, len(items), options.ties)
         tolerance = bradley_terry.ROUGH if self._weighs else bradley_terry.EXACT
         fit = Fit.of(likelihood, float(spread) ** -2, components, None, tolerance)
 
@@ -104,13 +103,7 @@ class Ranking:
         notes = self._notes(components, variables)
         if self.features:
             more, remarks = reward_model(
-                graph,
-                items,
-                fit.likelihood.habits,
-                self.features,
-                options.ties,
-                options.level,
-                options.seed,
+                fit.likelihood, items, self.features, options.level, options.seed
             )
             variables, notes = variables | more, notes + remarks
         if work.is_stored:
@@ -134,7 +127,7 @@ class Ranking:
             model = {
                 "reliability": found.reliability,
                 "side_bias": found.bias,
-                "trust": found.habits[:, 0],
+                "trust": found.trust,
             }
             measures = {"flag": found.flags, **model, **measures}
         columns = {"labeler": self.read.labelers, **measures}
@@ -146,6 +139,11 @@ class Ranking:
             notes.append(
                 f"The items fall into {components.max() + 1:,} components that were never compared "
                 "with each other. Scores and ranks hold only within one."
+            )
+        if self.options.intervals and 1 < len(self.read.labelers) < _FEW_LABELERS:
+            notes.append(
+                "So few labelers say little about a crowd, so the intervals are wide. For these "
+                "people alone, use --labeler none."
             )
         if checks := self.read.checks.sum():
             notes.append(f"{checks:,} consistency check(s) are not counted in the scores.")

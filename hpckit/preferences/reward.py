@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from hpckit.errors import HpckitError
-from hpckit.kernels.comparisons import Graph
 from hpckit.preferences.bradley_terry import Likelihood, maximised
 from hpckit.preferences.intervals import half_widths, labeler_slopes
+from hpckit.store import names
 from hpckit.store.importing import trajectories_of
 from hpckit.store.in_memory import is_table
 from hpckit.store.trajectories import Trajectories
@@ -31,8 +31,10 @@ class Features:
 
     @classmethod
     def of(cls, source: Any, use: list[str] | None) -> Self:
-        """From trajectories' variables, or from a DataFrame that is indexed by item."""
+        """From trajectories' variables, or from a DataFrame with items as its index or a column."""
         if is_table(source):
+            if key := names.usual(list(map(str, source.columns)), "item|trajectory|id"):
+                source = source.set_index(key)
             columns = {
                 str(name): own.to_numpy(float, na_value=np.nan)
                 for name, own in source.select_dtypes(["number", "bool"]).items()
@@ -103,7 +105,7 @@ def _half_widths(likelihood: Likelihood, table: np.ndarray, level: float) -> np.
         own = likelihood.terms.residuals * (effect[graph.left] - effect[graph.right])
         shares = np.bincount(graph.left, own, count) + np.bincount(graph.right, own, count)
         by_items[column] = max(0, shares @ shares - own @ own)
-    clusters = (by_labelers, len(likelihood.habits)), (by_items, count - table.shape[1])
+    clusters = (by_labelers, likelihood.labelers), (by_items, count - table.shape[1])
     return np.maximum(
         *(
             half_widths(inverse.diagonal(), own, np.full(len(own), max(size, 0)), level)
@@ -112,36 +114,24 @@ def _half_widths(likelihood: Likelihood, table: np.ndarray, level: float) -> np.
     )
 
 
-def _held_out_accuracy(likelihood: Likelihood, table: np.ndarray, ties: str, seed: int) -> float:
+def _held_out_accuracy(likelihood: Likelihood, table: np.ndarray, seed: int) -> float:
     """On decided comparisons with a trajectory that the fit has not seen, weighted by trust."""
     graph, fold_of = likelihood.graph, np.random.default_rng(seed).permutation(len(table)) % _FOLDS
     right = total = 0.0
     for fold in range(_FOLDS):
         unseen = (fold_of[graph.left] == fold) | (fold_of[graph.right] == fold)
-        kept, tested = (
-            Graph._make(own[rows] for own in graph)
-            for rows in (~unseen, unseen & (graph.outcome != 1))
-        )
-        rewards = table @ fitted_weights(
-            Likelihood.of(kept, len(table), likelihood.habits, ties), table
-        )
-        leads = np.sign(rewards[tested.left] - rewards[tested.right]) * (1 - tested.outcome)
-        weights = likelihood.habits[tested.labeler, 0]
+        rewards = table @ fitted_weights(likelihood.take(~unseen), table)
+        leads = np.sign(rewards[graph.left] - rewards[graph.right]) * (1 - graph.outcome)
+        weights = likelihood.weights * (unseen & (graph.outcome != 1)).astype(np.float64)
         right, total = right + weights @ (1 + leads) / 2, total + weights.sum()
     return right / total if total else np.nan
 
 
 def reward_model(
-    graph: Graph,
-    items: np.ndarray,
-    habits: np.ndarray,
-    features: Features,
-    ties: str,
-    level: float,
-    seed: int,
+    likelihood: Likelihood, items: np.ndarray, features: Features, level: float, seed: int
 ) -> tuple[dict[str, Any], list[str]]:
-    """Return the result's variables, and notes."""
-    table, likelihood = features.of_items(items), Likelihood.of(graph, len(items), habits, ties)
+    """Return the result's variables, and notes. It overwrites the likelihood's terms."""
+    table = features.of_items(items)
     weights = fitted_weights(likelihood, table)
     reach = _half_widths(likelihood, table, level)
     by_feature = {
@@ -160,5 +150,5 @@ def reward_model(
         **{name: ("feature", values) for name, values in by_feature.items()},
         "trajectory": features.ids,
         "reward": ("trajectory", features.scores @ weights),
-        "held_out_accuracy": _held_out_accuracy(likelihood, table, ties, seed),
+        "held_out_accuracy": _held_out_accuracy(likelihood, table, seed),
     }, [note] * (len(items) < _ITEMS_PER_FEATURE * len(weights))

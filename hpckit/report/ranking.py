@@ -110,7 +110,11 @@ def _labelers(result: xr.Dataset) -> Parts:
     caption = (
         f"Agreement beyond chance among all {len(table):,} (Krippendorff's alpha) is {alpha:.2f}."
     )
-    caption = "No pair has two labelers." if np.isnan(alpha) else caption
+    caption = (
+        "Too few pairs have two labelers to measure their agreement."
+        if np.isnan(alpha)
+        else caption
+    )
     header = ["labeler", *(name.replace("_", " ") for name in worst)]
     yield Table(
         "The least trusted labelers",

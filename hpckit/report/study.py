@@ -77,7 +77,10 @@ def _draw_lines(axes: Axes, table: pd.DataFrame, name: str, across: str, others:
 
 def _draw_rows(axes: Axes, table: pd.DataFrame, name: str) -> None:
     table = table.iloc[evenly(len(table), _MOST_BOXES)]
-    colours, rows = ["0.45" if role == NULL else "C0" for role in table["role"]], -np.arange(len(table))
+    colours, rows = (
+        ["0.45" if role == NULL else "C0" for role in table["role"]],
+        -np.arange(len(table)),
+    )
     axes.hlines(rows, table[f"{name}_low"], table[f"{name}_high"], colors=colours)
     axes.scatter(table[name], rows, c=colours, s=16)
     axes.set_yticks(rows, [own[-60:] for own in table.index], fontsize="small")

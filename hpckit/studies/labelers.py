@@ -43,17 +43,17 @@ class Labelers(Parameters):
     """The standard deviation between people of the logarithm of each weight."""
     overlooking: Share = 1
     """A factor on the published rates at which features go unnoticed without the aids."""
-    noise: NonNegativeFloat = 0.5
+    noise: NonNegativeFloat = 0.34
     """The median scale of the logistic noise on a judgement."""
-    noise_spread: NonNegativeFloat = 0.6
-    aided_noise: NonNegativeFloat = 0.6
+    noise_spread: NonNegativeFloat = 0.3
+    aided_noise: NonNegativeFloat = 0.46
     """The factor on that noise when features and keyframes are shown."""
     tie: NonNegativeFloat = 0.3
     """The median difference that is too small to call."""
     fatigue: NonNegativeFloat = 0.3
     """The share by which noise has grown after 100 prompts."""
     side_bias: NonNegativeFloat = 0.1
-    careless: Share = 0.02
+    careless: Share = 0.05
     """The share of people who answer at random."""
     seconds: PositiveFloat = 23.3
     """The mean time of a first answer."""
@@ -92,8 +92,7 @@ class Session:
 
     def recovery(self, merits: np.ndarray) -> tuple[float, float]:
         """The fitted ranking's τ, and the fitted weights' correlation, with the truth."""
-        habits = bradley_terry.equal_habits(len(self.seconds))
-        likelihood = bradley_terry.Likelihood.of(self.graph, len(merits), habits, "davidson")
+        likelihood = bradley_terry.Likelihood.of(self.graph, len(merits), "davidson")
         fit = bradley_terry.Fit.of(
             likelihood,
             AUTO_PRIOR**-2,
@@ -101,7 +100,7 @@ class Session:
             None,
             bradley_terry.ROUGH,
         )
-        fit = weighed(fit)[0] if len(habits) >= FEWEST_LABELERS else fit
+        fit = weighed(fit)[0] if len(self.seconds) >= FEWEST_LABELERS else fit
         weights = reward.fitted_weights(fit.likelihood, merits)
         return kendalltau(fit.scores, merits @ _WEIGHTS)[0], np.corrcoef(weights, _WEIGHTS)[0, 1]
 
@@ -158,7 +157,7 @@ def session(
         left, right = position_of[prompt.left], position_of[prompt.right]
         lead = worth(who, left) - worth(who, right) + errors[prompt.number]
         winner = LEFT if lead > tie else RIGHT if lead < -tie else TIE
-        if (verdict := study.answer(name, prompt.number, winner)) is None:
+        if (verdict := study.answer(name, prompt, winner).consistent) is None:
             rows.append((left, right, OUTCOMES.index(winner), who))
         else:
             verdicts.append((who, verdict))

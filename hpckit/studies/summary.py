@@ -49,7 +49,7 @@ class Replicates:
         kept, key = part["numbers"] < self._count, part["key"].item()
         kept &= (part["errors"] == "") | (not retry)
         self.errors(key)[part["numbers"][kept]] = part["errors"][kept].tolist()
-        self.reused += retry * kept.sum()
+        self.reused += retry * int(kept.sum())
         for place, name in enumerate(part["names"].tolist()):
             self.column(key, name)[part["numbers"][kept]] = part["values"][kept, place]
             self._first_seen[name] = min(self._first_seen.get(name, (place,)), (place,))

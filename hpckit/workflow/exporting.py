@@ -74,7 +74,8 @@ def _ranking_table(result: "xr.Dataset", table: str | None, source: Path) -> "xr
         )
     dimension = _RANKING_TABLES[table] if table else "item"
     if dimension not in result.dims:
-        raise HpckitError(f"{source} has no {table}. It was fitted without labelers or features.")
+        lacking = "a labeler column" if table == "labelers" else "--features"
+        raise HpckitError(f"{source} has no {table}, since it was fitted without {lacking}.")
     own = result[[name for name, values in result.data_vars.items() if values.dims == (dimension,)]]
     return (
         own.sortby(["component", "rank"]) if table is None else own.assign_attrs(table=[dimension])

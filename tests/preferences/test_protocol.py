@@ -67,10 +67,10 @@ def test_the_ranking_over_all_pairs_is_the_plain_one(seed):
     study, shown = hk.Labeling(trials, pairs=70, seed=seed), {}
     # With this many at work no pair is scarce, which the plain ranking knows nothing of.
     for idle in range(20):
-        study.prompt(f"idle {idle}", -1000)
+        study._labeler(f"idle {idle}")
     for who in map(str, random.integers(9, size=260)):
         if who in shown:
-            study.answer(who, shown.pop(who).number, random.choice(OUTCOMES))
+            study.answer(who, shown.pop(who), random.choice(OUTCOMES))
         on_screen = [pair_of(own) for own in shown.values() if not own.check]
         shown[who] = study.prompt(who)
         assert shown[who].check or pair_of(shown[who]) in best_by_the_paper(
@@ -80,12 +80,13 @@ def test_the_ranking_over_all_pairs_is_the_plain_one(seed):
 
 @pytest.mark.parametrize("strategy", ["farpls", "baseline"])
 @pytest.mark.parametrize(
-    ("pace", "arrivals"), [(0, 0), (0.35, 0), (1, 0), (0.35, 3000), (0.35, 1e7)]
+    ("pace", "arrivals", "late"),
+    [(0, 0, 0), (0.35, 0, 0), (1, 0, 0), (0.35, 3000, 0), (0.35, 1e7, 0), (0.35, 0, 0.3)],
 )
-def test_21_labelers_give_every_pair_five_labels(strategy, pace, arrivals):
+def test_21_labelers_give_every_pair_five_labels(strategy, pace, arrivals, late):
     for seed in range(8):
         study = hk.Labeling(pool(30, seed=seed), strategy=strategy, seed=seed)
-        labels = label(study, np.linspace(-2, 2, 30), 21, seed, pace, arrivals).labels
+        labels = label(study, np.linspace(-2, 2, 30), 21, seed, pace, arrivals, late).labels
         counts = Counter(pair_of(own) for own in labels if not own.check)
         assert (len(labels), len(counts), min(counts.values())) == (21 * 115, 435, 5)
         assert len({(own.labeler, pair_of(own)) for own in labels}) == 21 * 105
@@ -100,7 +101,7 @@ def test_checks_feedback_steps_and_sides(strategy, size):
         prompts.append(prompt)
         lower_wins = "left" if int(prompt.left) < int(prompt.right) else "right"
         verdicts.append(
-            study.answer("a", prompt.number, "tie" if prompt.number == 26 else lower_wins)
+            study.answer("a", prompt, "tie" if prompt.number == 26 else lower_wins).consistent
         )
     checks = [own for own in prompts if own.check]
     assert [own.number - k for k, own in enumerate(checks)] == list(range(15, 106, 10))
@@ -129,12 +130,11 @@ def test_a_pair_on_a_screen_is_taken_until_its_lease_runs_out():
     assert (study.prompt("a", 9), study.prompt("c", 9)) == (first, third)
     assert pair_of(study.prompt("d", 11)) == pair_of(second)
 
-    study.answer("b", 0, "left")
-    assert study.answer("b", 0, "right") is None
+    assert study.answer("b", second, "left") == study.answer("b", list(second[:3]), "right")
     assert [own.winner for own in study.labels] == ["left"]
-    for who, number, winner in ("a", 1, "left"), ("z", 0, "left"), ("a", 0, "both"):
+    for who, prompt, winner in ("a", third, "left"), ("z", first, "left"), ("a", first, "both"):
         with pytest.raises(hk.HpckitError):
-            study.answer(who, number, winner)
+            study.answer(who, prompt, winner)
 
 
 def test_a_study_is_taken_up_from_its_store(here):
@@ -142,19 +142,19 @@ def test_a_study_is_taken_up_from_its_store(here):
     for _ in range(9):
         study = hk.Labeling(pool(4, 2), **options)
         study.restore(store.labels())
-        for who in "ab":
-            prompt = study.prompt(who)
-            study.answer(who, prompt.number, "left")
-            store.add(study.labels[-1], prompt.number)
-            store.add(study.labels[-1]._replace(winner="tie"), prompt.number)
+        prompts = {who: study.prompt(who) for who in ("a", 7)}
+        for who, winner in ("a", "left"), (7, "left"), ("a", "tie"):
+            store.add(study.answer(who, prompts[who], winner))
     assert study.prompt("a") is None
-    assert store.labels() == study.labels
+    assert store.labels() == [own._replace(consistent=None) for own in study.labels]
+    with pytest.raises(hk.HpckitError, match="has another label"):
+        store.add(study.labels[0]._replace(winner="tie"))
     assert Counter(pair_of(own) for own in study.labels if not own.check) == dict.fromkeys(
         itertools.combinations(range(4), 2), 2
     )
     result = hk.fit_preferences("labels.db")
     assert (result["comparisons"].sum(), result["consistency"].max()) == (24, 0)
-    with pytest.raises(hk.HpckitError, match="do not follow this protocol"):
+    with pytest.raises(hk.HpckitError, match="does not follow this protocol"):
         hk.Labeling(pool(4, 2), pairs=3).restore(store.labels())
 
 

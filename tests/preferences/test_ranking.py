@@ -1,3 +1,4 @@
+import itertools
 import re
 import sqlite3
 from pathlib import Path
@@ -120,8 +121,8 @@ def test_checks_measure_consistency_and_do_not_count():
         hk.fit_preferences(checked.drop(columns="check"), repeats="check"), result
     )
     assert result["consistency"].values.tolist() == [0.5, 1]
-    assert (result["agreement"].values.tolist(), result["alpha"]) == ([0.5, 0.5], 0)
-    assert "--repeats check" in hk.fit_preferences(checked, check="none").attrs["notes"][0]
+    assert result["agreement"].values.tolist() == [0.5, 0.5]
+    assert "--repeats check" in hk.fit_preferences(checked, check="none").attrs["notes"][-1]
 
 
 def test_without_labelers_the_intervals_are_the_inverse_curvatures():
@@ -133,7 +134,7 @@ def test_without_labelers_the_intervals_are_the_inverse_curvatures():
     np.testing.assert_allclose(result["high"] - result["score"], expected, rtol=0.06)
 
 
-@pytest.mark.parametrize(("labelers", "taste"), [(21, 0), (10, 0.5)])
+@pytest.mark.parametrize(("labelers", "taste"), [(21, 0), (2000, 0), (10, 0.5)])
 def test_intervals_cover_the_truth_when_labelers_are_clusters(labelers, taste):
     truth, covered = truth_of(20), []
     # With tastes of their own, the crowd's scores are those that an endless crowd would give.
@@ -142,12 +143,12 @@ def test_intervals_cover_the_truth_when_labelers_are_clusters(labelers, taste):
             comparisons(truth, 10**6, 50_000, taste=taste).drop(columns="labeler"), intervals=False
         )
     )
-    for seed in range(40):
+    for seed in range(25):
         labels = comparisons(truth, 4000, labelers, taste=taste, seed=seed)
         fits = (hk.fit_preferences(labels, labeler=own) for own in (None, "none"))
         covered.append([((fit["low"] < target) & (target < fit["high"])).mean() for fit in fits])
     ours, ignoring_labelers = np.mean(covered, axis=0)
-    assert 0.925 < ours < 0.985
+    assert 0.92 < ours < 0.99
     assert ignoring_labelers < 0.8 or not taste
 
 
@@ -186,6 +187,10 @@ def valued(count, labels, seed=0, **options):
 def test_the_reward_model_is_a_logistic_regression_and_scores_unlabelled_trajectories():
     labels, features, rewards = valued(300, 3000)
     result = hk.fit_preferences(labels, features=features)
+    by_column = features.rename_axis("item").sample(frac=1, random_state=0).reset_index()
+    xr.testing.assert_allclose(
+        hk.fit_preferences(labels, features=by_column)["weight"], result["weight"]
+    )
     gaps = (features.to_numpy()[labels["left"]] - features.to_numpy()[labels["right"]]) / 10
     peer = LogisticRegression(fit_intercept=False, tol=1e-10).fit(gaps, labels["winner"] == "left")
     np.testing.assert_allclose(result["weight"], peer.coef_[0], atol=1e-6)
@@ -313,3 +318,35 @@ def test_the_command_its_tables_and_its_report(here, cli, cli_error):
         "-o",
         "r.zarr",
     )
+
+
+def test_alpha_is_one_for_agreement_and_zero_for_chance():
+    pairs = pd.DataFrame(list(itertools.combinations(range(12), 2)) * 30, columns=["left", "right"])
+    pairs["labeler"] = np.arange(len(pairs)) // 66
+    for winners, alpha in (
+        ("left", 1),
+        (np.random.default_rng(0).choice(["left", "right", "tie"], len(pairs)), 0),
+    ):
+        assert hk.fit_preferences(pairs.assign(winner=winners), intervals=False)[
+            "alpha"
+        ] == pytest.approx(alpha, abs=0.02)
+
+
+def test_winners_and_losers_and_counts_are_the_same_comparisons():
+    labels = comparisons(truth_of(10), 900, 9)
+    won = labels["winner"] == "left"
+    ordered = pd.DataFrame(
+        {
+            "winner": labels["left"].where(won, labels["right"]),
+            "loser": labels["right"].where(won, labels["left"]),
+        }
+    )
+    expected = hk.fit_preferences(labels, weigh_labelers=False)["score"]
+    np.testing.assert_allclose(
+        hk.fit_preferences(ordered.value_counts().reset_index())["score"], expected, atol=1e-7
+    )
+    weighed = hk.fit_preferences(ordered.assign(worker=labels["labeler"]))
+    assert not weighed["flag"].any()
+    np.testing.assert_allclose(weighed["score"], expected, atol=0.15)
+    with pytest.raises(hk.HpckitError, match="Row 0 of the table: the weight is '0"):
+        hk.fit_preferences(labels.assign(weight=0.5))

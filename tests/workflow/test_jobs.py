@@ -154,12 +154,21 @@ def test_yaml_does_not_guess_at_values(here, run):
 @pytest.mark.parametrize("path", sorted((ROOT / "jobs").glob("*.yaml")), ids=lambda path: path.name)
 def test_every_example_runs_at_a_small_size(here, path):
     shutil.copytree(path.parent / "simulated-logs", "simulated-logs")
-    shutil.copy(path.with_name("simulated-labels.csv"), ".")
+    for name in "simulated-labels.csv", "two_groups.py":
+        shutil.copy(path.with_name(name), ".")
     Path("example_pool").symlink_to(ROOT / "hpckit/example_pool")
     job = yaml.safe_load(path.read_text().replace("../hpckit/", ""))
     jsonschema.validate(job, json.loads(schemas()["job.schema.json"]))
     for step in job["steps"].values():
         step |= SMALL[step["task"]] if step["run"] == "simulate" else {}
+        step |= {"replicates": 3} if step["run"] == "study" else {}
+        if "grid" in step:
+            step["grid"] = {
+                name: dict([*own.items()][:1]) if isinstance(own, dict) else own[:1]
+                for name, own in step["grid"].items()
+            }
+        if step.get("design") == "crowd":
+            step["fixed"], step["grid"]["labels"] = {"trajectories": 200, "n": 10}, [500]
     assert all(output.exists() for output in hk.run(job).values())
 
 
