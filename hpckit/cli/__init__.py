@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from hpckit.cli import analysis_commands, job_commands, step_commands  # noqa: F401 (their verbs)
+from hpckit.cli import analysis_commands, job_commands, step_commands, web_commands  # noqa: F401 (their verbs)
 from hpckit.cli.app import app
 from hpckit.errors import HpckitError, explained_os_errors, harmless
 

@@ -159,9 +159,9 @@ def export(
     """Save a result or trajectories' variables as a table, or a matrix as a picture.
 
     Args:
-        result: A result, or a trajectory store.
+        result: A result, or a store of trajectories, labels or trials.
         output: A .csv, .png, .svg or .pdf file.
-        table: Another table of features, of a ranking or of a study.
+        table: Another table of features, of a ranking, of a study or of a label or trial store.
         overwrite: Replace a file that is there.
     """
     step = steps.ExportStep.checked(

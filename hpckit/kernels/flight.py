@@ -1,4 +1,4 @@
-"""Whole flights by a simulated pilot, and where that pilot looks."""
+"""Whole flights by a person or a simulated pilot, and where that pilot looks."""
 
 import math
 from typing import Any
@@ -33,6 +33,13 @@ def _command(world: World, pilot: Any, state: State, aim: float) -> tuple[float,
 def _drifted(value: float, keep: float, draw: float) -> float:
     """One step of a process that keeps a variance of 1."""
     return keep * value + math.sqrt(1 - keep * keep) * draw
+
+
+@inlined
+def _conclude(outcome: Any, state: State, steps: int, end: int, error: float) -> None:
+    outcome.steps, outcome.ending, outcome.rms = steps, end, math.sqrt(error / (steps + 1))
+    for k in range(6):
+        outcome.last[k] = state[k]
 
 
 @kernel
@@ -81,10 +88,34 @@ def fly(
             steps += 1
             end = ending(world, before, state, steps)
 
-        outcome, row = outcomes[flight], row + steps + 1
-        outcome.steps, outcome.ending, outcome.rms = steps, end, math.sqrt(error / (steps + 1))
+        _conclude(outcomes[flight], state, steps, end, error)
+        row += steps + 1
+
+
+@kernel
+def steer(
+    world: World,
+    reference: np.ndarray,
+    inputs: np.ndarray,
+    assistance: float,
+    outcomes: np.ndarray,
+    states: np.ndarray,
+) -> None:
+    """Fly one flight on given `inputs` (step, 2), until it ends or they do."""
+    state, steps, end, error = world.start, 0, FLYING, 0.0
+    while True:
         for k in range(6):
-            outcome.last[k] = state[k]
+            states[steps, k] = state[k]
+        error += state_error(state, reference[steps])
+        if end != FLYING or steps == len(inputs):
+            break
+        before, state = (
+            state,
+            advanced(world, state, inputs[steps, 0], inputs[steps, 1], assistance),
+        )
+        steps += 1
+        end = ending(world, before, state, steps)
+    _conclude(outcomes[0], state, steps, end, error)
 
 
 @kernel

@@ -81,7 +81,10 @@ SCALARS = {
     ),
     **{
         f"grasp_{axis}": Scalar(
-            "grasp position", "m", (HAND, OBJECT, GRASP), f"That offset along {axis}"
+            "grasp position",
+            "m",
+            (HAND, OBJECT, GRASP),
+            f"The held object's offset from the hand along {axis}, where it is farthest",
         )
         for axis in "xyz"
     },

@@ -38,11 +38,17 @@ _ENVIRONMENTS = {"PickPlaceCan": "can", "PickPlaceCans": "can", "Lift": "lift"}
 _BELOW_THE_TABLE, _FARTHEST = 0.3, 20
 
 
+def _environment(episodes: Trajectories) -> dict:
+    return json.loads(episodes.attrs.get("env_args", "{}"))
+
+
+def known_task(episodes: Trajectories) -> str | None:
+    name = _ENVIRONMENTS.get(_environment(episodes).get("env_name", ""))
+    return name or ("lerobot" if names.matching("observation.state", episodes.channels) else None)
+
+
 def _built_in(name: str | None, episodes: Trajectories) -> str:
-    environment = json.loads(episodes.attrs.get("env_args", "{}"))
-    name = name or _ENVIRONMENTS.get(environment.get("env_name"))
-    if not name and names.matching("observation.state", episodes.channels):
-        return "lerobot"
+    environment, name = _environment(episodes), name or known_task(episodes)
     if not name:
         raise HpckitError(
             "This data's task is not one that hpckit knows. Describe its channels in a YAML file "

@@ -13,10 +13,11 @@ import xxhash
 
 from hpckit.errors import HpckitError, listing
 from hpckit.kernels.comparisons import Graph
-from hpckit.preferences.label_store import LabelStore, is_sqlite
+from hpckit.preferences.label_store import LabelStore
 from hpckit.preferences.options import OUTCOMES, ColumnOptions
 from hpckit.preferences.protocol import Label
 from hpckit.store import capacity, names
+from hpckit.store.database import mark_of
 from hpckit.store.options import ReadOptions
 
 MAX_COMPARISONS = 200_000_000
@@ -83,7 +84,7 @@ def _frame(source: Any, options: ColumnOptions, reading: ReadOptions) -> tuple[p
         except (ValueError, TypeError) as error:
             raise HpckitError(f"Expected a DataFrame or a file of comparisons: {error}") from None
         return frame, lambda row: f"Row {frame.index[row]} of the table"
-    if is_sqlite(path := Path(source).expanduser()):
+    if mark_of(path := Path(source).expanduser()):
         frame = pd.DataFrame(LabelStore(path).labels(), columns=Label._fields)
         return frame, lambda row: f"{path}, label {row + 1:,}"
 

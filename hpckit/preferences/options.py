@@ -17,10 +17,7 @@ AUTO_PRIOR = 2.0
 """The standard deviation of the default prior on scores."""
 
 
-class ProtocolOptions(Parameters):
-    strategy: Strategy = "farpls"
-    """The paper's ranking, random pairs that are evenly covered, or the most informative pairs."""
-
+class PromptingOptions(Parameters):
     pairs: int = Field(default=105, ge=1, le=100_000)
     """The different pairs that each labeler gets, if the pool has that many."""
 
@@ -38,6 +35,11 @@ class ProtocolOptions(Parameters):
 
     seed: int = Field(default=0, ge=0)
     """The random seed."""
+
+
+class ProtocolOptions(PromptingOptions):
+    strategy: Strategy = "farpls"
+    """The paper's ranking, random pairs that are evenly covered, or the most informative pairs."""
 
 
 def _none_as_word(value: Any) -> Any:

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -160,22 +160,31 @@ class Labeling:
             self._pairs.retire(own.name)
         return label
 
-    def restore(self, labels: Iterable[Label]) -> None:
-        """Take up a study from its stored labels, in their order, before any prompt."""
+    def restore(self, labels: Iterable[Label], shown: Mapping[str, Prompt] | None = None) -> None:
+        """Take up a study before any prompt, from its stored labels in their order.
+
+        `shown` has the prompts that are on labelers' screens. Others' are drawn anew.
+        """
         position_of = {name: position for position, name in enumerate(self.pool.ids)}
-        for label in labels:
-            own = self._labeler(label.labeler)
-            if absent := {label.left, label.right} - position_of.keys():
+
+        def show(labeler: str, old: Label | Prompt) -> Prompt:
+            own = self._labeler(labeler)
+            if absent := {old.left, old.right} - position_of.keys():
                 raise HpckitError(f"A label is of {min(absent)!r}, which is not in this pool.")
-            sides = position_of[label.left], position_of[label.right]
-            fits = sides[::-1] in own.unchecked if label.check else _pair(sides) not in own.scores
-            is_next = label.number == len(own.labels) and label.check == self._is_check_due(own)
+            sides = position_of[old.left], position_of[old.right]
+            fits = sides[::-1] in own.unchecked if old.check else _pair(sides) not in own.scores
+            is_next = old.number == len(own.labels) and old.check == self._is_check_due(own)
             if not fits or not is_next or self._is_finished(own):
                 raise HpckitError(
-                    f"Label {label.number} of {label.labeler!r} does not follow this protocol. Use "
-                    "the pairs, first_check and check_every that the study began with."
+                    f"Label {old.number} of {labeler!r} does not follow this protocol. Use the "
+                    "pairs, first_check and check_every that the study began with."
                 )
-            self.answer(label.labeler, self._show(own, sides, label.check), label.winner)
+            return self._show(own, sides, old.check)
+
+        for label in labels:
+            self.answer(label.labeler, show(label.labeler, label), label.winner)
+        for labeler, prompt in (shown or {}).items():
+            show(labeler, prompt)
 
     def table(self) -> "pd.DataFrame":
         """The labels, as `hk.fit_preferences` takes them."""

@@ -171,13 +171,18 @@ class Protocol(Parameters):
     last_manual: int = Field(default=5, ge=0)
 
 
-class Setup(Parameters):
-    """All that can be changed about a simulated quadrotor study."""
+class TaskOptions(Parameters):
+    """What people and simulated learners alike fly under."""
 
-    version: int = Field(default=1, ge=1, le=1)
-    """The version of this format."""
     plant: Plant = Field(default_factory=Plant)
     assistance: Assistance = Field(default_factory=Assistance)
     scoring: Scoring = Field(default_factory=Scoring)
     protocol: Protocol = Field(default_factory=Protocol)
+
+
+class Setup(TaskOptions):
+    """All that can be changed about a simulated quadrotor study."""
+
+    version: int = Field(default=1, ge=1, le=1)
+    """The version of this format."""
     learners: Learners = Field(default_factory=Learners)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hpckit.errors import HpckitError
 from hpckit.kernels import plant as physics
-from hpckit.quadrotor.options import Assistance, Curve, Plant, Scoring, Setup
+from hpckit.quadrotor.options import Assistance, Curve, Plant, Scoring, TaskOptions
 
 STATE_CHANNELS = "x", "y", "roll", "vx", "vy", "roll_rate"
 
@@ -39,7 +39,7 @@ class Task:
     scoring: Scoring
 
     @classmethod
-    def of(cls, setup: Setup) -> Self:
+    def of(cls, setup: TaskOptions) -> Self:
         plant, (thrust, roll) = setup.plant, regulator_gain(setup.plant, setup.assistance).tolist()
         constants = plant.model_dump(exclude={"start", "time_limit"})
         world = physics.World(

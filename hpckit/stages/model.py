@@ -1,7 +1,8 @@
 """A fitted classifier: its decisions, and its stored form."""
 
+import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,14 +11,14 @@ import numpy as np
 from hpckit.distances.dtw import Dtw
 from hpckit.distances.options import DistanceOptions
 from hpckit.distances.scaling import Scaling
-from hpckit.errors import HpckitError
+from hpckit.errors import HpckitError, listing
 from hpckit.stages.feasibility import feasible_stages
 from hpckit.stages.labels import Exemplars
 from hpckit.stages.novelty import Novelty
 from hpckit.stages.options import ClassifierOptions
 from hpckit.stages.selection import Settings, means_of, settle, space_of
 from hpckit.stages.spaces import stage_slices
-from hpckit.store import folders
+from hpckit.store import folders, names
 from hpckit.store.result_store import Arrays, open_result
 from hpckit.store.trajectories import BATCH_VALUES, Trajectories
 
@@ -35,6 +36,24 @@ class Model:
         self.exemplars, self.options = exemplars, options
         self.settings = settings or settle(exemplars, options)
         self._stages = stage_slices(exemplars.codes, len(exemplars.classes))
+
+    def on_channels(self, available: Sequence[str]) -> Self:
+        """This model, or if it uses other channels too, one that is fitted without them."""
+        trials = self.exemplars.trials
+        kept = [name for name in trials.channels if names.find(name, available)]
+        if not kept:
+            raise HpckitError(
+                f"The classifier uses {listing(trials.channels)}, and needs some of "
+                f"{listing(available)}."
+            )
+        if len(kept) == len(trials.channels):
+            return self
+        exemplars = dataclasses.replace(self.exemplars, trials=trials.with_channels(kept))
+        weights = self.options.weights
+        if isinstance(weights, list):
+            weights = dict(zip(trials.channels, weights, strict=True))
+        weights = weights and {name: own for name, own in weights.items() if names.find(name, kept)}
+        return type(self)(exemplars, self.options.model_copy(update={"weights": weights or None}))
 
     def feasible(self, trials: Trajectories) -> np.ndarray:
         return feasible_stages(self.options.rules, self.exemplars.classes, trials)

@@ -13,11 +13,13 @@ import numpy as np
 from hpckit.errors import HpckitError, listing
 from hpckit.store import folders, names, timeline
 from hpckit.store.appending import appended
+from hpckit.store.database import mark_of
 from hpckit.store.in_memory import from_dataset, from_series, loaded, tables_in
 from hpckit.store.options import ReadOptions
 from hpckit.store.readers import files as source_files
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import Steps, open_store, write_store
+from hpckit.store.trial_store import TrialStore
 
 
 def paths_in(source: Any) -> list[str] | None:
@@ -205,6 +207,8 @@ def _open(
         from hpckit.store.readers.lerobot import read_dataset
 
         return read_dataset(Path(paths[0]), options, scratch)
+    if len(paths) == 1 and mark_of(Path(paths[0])):
+        return TrialStore(paths[0]).trajectories()
     unread: list[Path] = []
     files = source_files.find_files(paths, leave_out, unread)
     one_each = len(paths) > 1 or not Path(paths[0]).is_file()

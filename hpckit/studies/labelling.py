@@ -1,7 +1,6 @@
 """The labelling experiment of Lyu et al., as a design."""
 
 import functools
-import importlib.resources
 import json
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from hpckit.errors import HpckitError
+from hpckit.example_pool import example_pool
 from hpckit.parameters import Parameters
 from hpckit.preferences.options import METRICS, Metric, Strategy
 from hpckit.preferences.pairs import Pool
@@ -19,8 +19,6 @@ from hpckit.store.importing import trajectories_of
 from hpckit.studies.designs import nested
 from hpckit.studies.labelers import Labelers, Session, merits_of, session
 from hpckit.studies.statistics import mann_whitney, welch
-
-_CLUSTERS = 6
 
 
 class _Labelling(Parameters):
@@ -36,19 +34,8 @@ class _Labelling(Parameters):
 
 @functools.lru_cache(4)
 def pool_and_merits(path: str | None, digest: str = "") -> tuple[Pool, np.ndarray]:
-    """Without a path, the example pool in six clusters. The `digest` keeps the cache fresh."""
-    if path is None:
-        from hpckit.clustering.public import cluster
-        from hpckit.manipulation.public import features
-
-        measured = features(
-            str(importlib.resources.files("hpckit") / "example_pool/pool.hdf5"), threads=1
-        )
-        trials = trajectories_of(
-            measured.assign(cluster=cluster(measured, _CLUSTERS, threads=1)["cluster"])
-        )
-    else:
-        trials = trajectories_of(path)
+    """Without a path, the example pool. The `digest` keeps the cache fresh."""
+    trials = trajectories_of(path) if path else example_pool()
     if not (merits := merits_of(trials)).any():
         raise HpckitError(
             f"The pool {path} has no features. Make it with `hpckit features` and `hpckit sample`."

@@ -53,7 +53,7 @@ def _prepared(parameters: str) -> tuple[_Training, Setup]:
 
 
 @functools.lru_cache(8)
-def _classifier(world: str) -> Model:
+def pilot_classifier(world: str) -> Model:
     """Fitted once, on other people who fly unassisted, as a researcher would before the study."""
     setup = Setup.checked(**json.loads(world), protocol={"groups": {"pilot": "manual"}})
     experiment = Experiment(setup, _PILOT_PEOPLE, _PILOT_TRIALS, 0)
@@ -67,7 +67,7 @@ def _classifier(world: str) -> Model:
 def _stages(setup: Setup, flights: Trajectories) -> np.ndarray:
     # How people learn does not change what a stage looks like, so it needs no new classifier.
     world = setup.model_dump_json(include={"plant": True, "scoring": True, "learners": {"pilots"}})
-    model = _classifier(world)
+    model = pilot_classifier(world)
     return model.exemplars.classes[model.decide(flights, model.feasible(flights))["code"]]
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from hpckit.errors import HpckitError
 from hpckit.store import folders
+from hpckit.store.database import mark_of
 from hpckit.store.export import matrix_rows, new_file, result_rows, write_csv
 from hpckit.store.matrix_store import open_matrix
 from hpckit.store.result_store import open_result, with_variables
@@ -20,6 +21,19 @@ _RANKING_TABLES = {"labelers": "labeler", "weights": "feature", "rewards": "traj
 
 def export(step: ExportStep, output: Path, overwrite: bool) -> dict[str, Any]:
     source = Path(step.source[0])
+    if mark := mark_of(source):
+        from hpckit.preferences.label_store import LabelStore
+        from hpckit.store.trial_store import TrialStore
+        from hpckit.web.tables import stored_table, write_table
+
+        if step.format != "csv" or step.table not in (None, "people"):
+            raise HpckitError(f"{source} exports as .csv, and its only other table is people.")
+        store = TrialStore(source) if mark == TrialStore.MARK else LabelStore(source)
+        with new_file(output, overwrite) as draft:
+            rows = write_table(stored_table(store, bool(step.table)), draft)
+        return {"path": str(output), "rows": rows - 1}
+    if step.table == "people":
+        raise HpckitError(f"{source} has no people. Those are in a label store or a trial store.")
     if not (kind := folders.kind_of(source)):
         raise HpckitError(f"{source} is {folders.description(source)}, not a store or a result.")
     if kind in step.takes["source"] - {folders.MATRIX} or step.table:

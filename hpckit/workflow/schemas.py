@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from hpckit.engine.profile import Profile
+from hpckit.web.options import FlyingFile, LabellingFile
 from hpckit.workflow.job import Job
 
 
@@ -12,7 +13,12 @@ def schemas() -> dict[str, str]:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {
         f"{name}.schema.json": json.dumps(dialect | model.model_json_schema(), indent=2) + "\n"
-        for name, model in (("job", Job), ("profile", Profile))
+        for name, model in (
+            ("job", Job),
+            ("profile", Profile),
+            ("label", LabellingFile),
+            ("fly", FlyingFile),
+        )
     }
 
 

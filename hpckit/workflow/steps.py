@@ -20,7 +20,15 @@ from hpckit.studies.options import StudyOptions
 Sources = Annotated[Names, Field(min_length=1)]
 OneSource = Annotated[Names, Field(min_length=1, max_length=1)]
 Table = Literal[
-    "keyframes", "statistics", "labels", "labelers", "weights", "rewards", "replicates", "outcomes"
+    "keyframes",
+    "statistics",
+    "labels",
+    "labelers",
+    "weights",
+    "rewards",
+    "replicates",
+    "outcomes",
+    "people",
 ]
 KIND_WITH_TABLE = {
     **dict.fromkeys(["keyframes", "statistics"], folders.TRAJECTORIES),
@@ -294,11 +302,11 @@ class ExportStep(_Step):
     format: Literal["csv", "png", "svg", "pdf"] = "csv"
 
     table: Table | None = None
-    """Another table of features, of a ranking or of a study."""
+    """Another table of features, of a ranking, of a study or of a label or trial store."""
 
     def takes_from(self, key: str) -> set[str]:
         if self.table:
-            return {KIND_WITH_TABLE[self.table]}
+            return {KIND_WITH_TABLE[self.table]} if self.table in KIND_WITH_TABLE else set()
         return _EXPORTED if self.format == "csv" else {folders.MATRIX}
 
     @property

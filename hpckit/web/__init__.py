@@ -1,0 +1,1 @@
+"""The two studies as people take them, in a browser."""

@@ -1,0 +1,169 @@
+"""What the owner's page shows of each study, and the files that it offers."""
+
+import abc
+import functools
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hpckit.preferences.protocol import Label
+from hpckit.preferences.ranking import fit_preferences
+from hpckit.stages.model import Model
+from hpckit.store.importing import import_store
+from hpckit.store.options import ReadOptions
+from hpckit.store.trial_store import Trial
+from hpckit.web import tables
+from hpckit.web.flying import FlyingStudy
+from hpckit.web.labelling import LabellingStudy
+from hpckit.web.people import Person
+
+_MOST_ROWS = 200
+
+
+def _shown(title: str, caption: str, table: pd.DataFrame) -> dict[str, Any]:
+    if len(table) > _MOST_ROWS:
+        caption += f" These are the first {_MOST_ROWS} of {len(table):,}."
+    table = table.loc[:, ~table.columns.str.startswith("answer_")].head(_MOST_ROWS)
+    return {"title": title, "caption": caption, "columns": [*table], "rows": tables.cells(table)}
+
+
+def _csv(store: Any, of_people: bool, path: Path) -> None:
+    tables.write_table(tables.stored_table(store, of_people), path)
+
+
+def _progress(people: list[Person]) -> dict[str, Any]:
+    return {"Entered": len(people), "Finished": sum(own.answers is not None for own in people)}
+
+
+class Overview(abc.ABC):
+    files: dict[str, Callable[[Path], None]]
+    """Each writes itself to a path."""
+
+    @abc.abstractmethod
+    def snapshot(self) -> Callable[[], dict[str, Any]]:
+        """Copy what is needed, and return the slow part, which gives `facts` and `tables`."""
+
+
+class LabellingOverview(Overview):
+    def __init__(self, study: LabellingStudy) -> None:
+        self._study = study
+        self.files = {
+            "labels.csv": functools.partial(_csv, study.store, False),
+            "people.csv": functools.partial(_csv, study.store, True),
+        }
+
+    def snapshot(self) -> Callable[[], dict[str, Any]]:
+        study = self._study
+        return functools.partial(self._described, study.labels.copy(), [*study.people.values()])
+
+    def _coverage(self, name: str, labels: pd.DataFrame, labelers: pd.DataFrame) -> dict[str, Any]:
+        own, members = (
+            labels[~labels["check"].astype(bool)],
+            labelers[labelers["condition"] == name],
+        )
+        own, count = own[own["labeler"].isin(members["labeler"])], len(self._study.pool.ids)
+        sides = np.array(
+            [own[side].map(self._study.exhibits.position_of) for side in ("left", "right")],
+            np.int64,
+        )
+        times = np.unique(sides.min(axis=0) * count + sides.max(axis=0), return_counts=True)[1]
+        pairs = count * (count - 1) // 2
+        return {
+            "condition": name,
+            "entered": len(members),
+            "finished": int(members["finished"].sum()),
+            "trajectories_seen": f"{len(np.unique(sides)):,} of {count:,}",
+            "pairs_labelled": f"{len(times):,} of {pairs:,}",
+            "fewest_labels_of_a_pair": int(times.min()) if len(times) == pairs else 0,
+            "consistency": members["consistency"].mean(),
+            "seconds_a_label": members["seconds"].sum() / (members["labels"].sum() or np.nan),
+        }
+
+    def _described(
+        self, timed: list[tuple[Label, float | None]], people: list[Person]
+    ) -> dict[str, Any]:
+        labels = tables.label_table(timed, people)
+        labelers, ranking = tables.labeler_table(labels, people), pd.DataFrame(columns=["rank"])
+        caption = "Bradley-Terry scores from all conditions. For intervals, use hpckit rank."
+        if len(labels):
+            fit = fit_preferences(labels, intervals=False, threads=1)
+            ranking = (
+                fit[["rank", "score", "comparisons", "component"]].to_dataframe().reset_index()
+            )
+            ranking = ranking.sort_values(["component", "rank"]).rename(
+                columns={"item": "trajectory"}
+            )
+            if fit.attrs["components"] == 1:
+                del ranking["component"]
+            else:
+                caption += " Ranks hold only within a component."
+            if "flag" in fit:
+                labelers = labelers.join(fit["flag"].to_series(), on="labeler")
+        conditions = [
+            self._coverage(name, labels, labelers) for name in self._study.options.conditions
+        ]
+        return {
+            "facts": _progress(people) | {"Labels": len(labels)},
+            "tables": [
+                _shown(
+                    "Coverage",
+                    "Consistency is the share of checks that got the first answer again.",
+                    pd.DataFrame(conditions),
+                ),
+                _shown("Labelers", "The latest come first.", labelers[::-1]),
+                _shown("Ranking", caption, ranking),
+            ],
+        }
+
+
+class FlyingOverview(Overview):
+    def __init__(self, study: FlyingStudy, model: Model, exemplars: str) -> None:
+        """`exemplars` says in words what the model was fitted on."""
+        self._study, self._model, self._exemplars = study, model, exemplars
+        self._stages: dict[str, tuple[str, bool]] = {}
+        self.files = {
+            "trials.zarr.zip": self._zipped,
+            "trials.csv": functools.partial(_csv, study.store, False),
+            "people.csv": functools.partial(_csv, study.store, True),
+        }
+
+    def _zipped(self, path: Path) -> None:
+        store = path.with_suffix("")
+        import_store(self._study.store.trajectories(), store, ReadOptions(), False)
+        shutil.make_archive(str(store), "zip", store.parent, store.name)
+
+    def snapshot(self) -> Callable[[], dict[str, Any]]:
+        trials = [trial for own in self._study.trials.values() for trial in own]
+        return functools.partial(self._described, trials, [*self._study.people.values()])
+
+    def _described(self, flown: list[Trial], people: list[Person]) -> dict[str, Any]:
+        model, trials = self._model, tables.trial_table(flown)
+        if len(flown) > len(self._stages):
+            new = self._study.store.trajectories(len(self._stages))
+            found = model.decide(model.exemplars.matched(new), model.feasible(new))
+            stages = map(str, model.exemplars.classes[found["code"]])
+            self._stages |= zip(
+                new.ids, zip(stages, found["unlike"].tolist(), strict=True), strict=True
+            )
+        ids = [f"{trial.participant}/{trial.number}" for trial in flown]
+        judged = pd.DataFrame([self._stages[name] for name in ids], columns=["stage", "unlike_any"])
+        arrival = {name: place for place, name in enumerate(self._stages)}
+        trials = trials.join(judged).iloc[np.argsort([-arrival[name] for name in ids])]
+        participants = tables.participant_table(trials[::-1], people)
+        latest = trials.groupby("participant")["stage"].first().rename("last_stage")
+        caption = f"The latest come first. Stages are judged against {self._exemplars}."
+        return {
+            "facts": _progress(people) | {"Trials": len(flown)},
+            "tables": [
+                _shown(
+                    "Participants",
+                    "The latest come first.",
+                    participants.join(latest, on="participant")[::-1],
+                ),
+                _shown("Trials", caption, trials),
+            ],
+        }
