@@ -1,13 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slurm lint schemas bench
+.PHONY: demo test test-browser test-cuda check-gpu test-slurm lint schemas bench
 
 demo: .venv/ready
 	$(BIN)/hpckit demo
 
 test: .venv/ready
 	$(BIN)/pytest -q -n 2
+
+# Needs chromium on the PATH.
+test-browser: .venv/ready
+	$(BIN)/pytest -q -m browser
+
+# The GPU's kernels in Numba's simulator, and compiled for an H100. It needs no GPU.
+test-cuda: .venv/cuda
+	NUMBA_ENABLE_CUDASIM=1 $(BIN)/pytest -q -n 2 -m cuda
+
+# The same tests on a real GPU, and then its benchmark.
+check-gpu: .venv/cuda
+	$(BIN)/pytest -q -m cuda
+	$(BIN)/python -m benchmarks.gpu
 
 # Needs root on Debian: it installs SLURM, and starts two nodes on loopback.
 test-slurm: .venv/ready
@@ -29,6 +42,10 @@ bench: .venv/ready .venv-peers/ready
 .venv/ready: setup.cfg
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q -e '.[dev]'
+	touch $@
+
+.venv/cuda: .venv/ready
+	$(BIN)/python -m pip install -q -e '.[cuda]'
 	touch $@
 
 # aeon pins an older Numba, so the peers cannot share hpckit's environment. wildboar in turn asks

@@ -74,7 +74,7 @@ class Clustering:
             )
             return self.source.parameters | own | {"data_digest": self.source.digest()}
 
-        return Computation(folders.CLUSTERS, request, self._compute)
+        return Computation(folders.CLUSTERS, request, self._compute, device=self.options.device)
 
     def cost(self, slots: int, timed: bool) -> Cost:
         size, tries = self._sample_size(), 3 * (1 if self.options.k else self.options.max_k)

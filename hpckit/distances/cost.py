@@ -37,8 +37,9 @@ def cost_of(matrix: Matrix, slots: int, timed: bool) -> Cost:
 
     pace, writing, reading = 1.0, 0.0, 0.0
     if timed:
+        # A plan is made on a login node, where there is no GPU to time.
         with blas_threads(1):
-            pace = _pace(measure, sides, tiling)
+            pace = _pace(measure, sides, tiling) if matrix.options.device == "cpu" else pace
         writing = _writing_seconds(tiling, matrix.options.dtype) * (not matrix.groups)
         batch = next(sides[0].batches())
         share = sum(side.lengths.sum() for side in sides) / batch.lengths.sum()

@@ -7,9 +7,9 @@ import numpy as np
 
 from hpckit.distances.options import DistanceOptions
 from hpckit.distances.scaling import Scaling
-from hpckit.kernels import search, warping
-from hpckit.kernels.dtw import accumulated_costs
-from hpckit.kernels.vector import lane_count
+from hpckit.distances.tiling import lanes_at_work
+from hpckit.kernels import dtw, search, warping
+from hpckit.kernels.cuda import tiles
 from hpckit.store.capacity import require_memory
 from hpckit.store.trajectories import Trajectories
 
@@ -24,7 +24,7 @@ class Dtw:
         return self.options.cost == "sqeuclidean"
 
     def __call__(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
-        costs = accumulated_costs(
+        costs = (tiles if self.options.device == "cuda" else dtw).accumulated_costs(
             self.scaling.apply(x, self.options.dtype),
             self.scaling.apply(y, self.options.dtype) if y else None,
             window=self.options.window,
@@ -81,7 +81,7 @@ class Dtw:
         return 3 * 8 * len(side.channels) * (side.lengths + 4)
 
     def workloads(self, side: Trajectories) -> np.ndarray:
-        cell_seconds = (0.28 + 0.145 * len(side.channels)) * 1e-9 / lane_count(self.options.dtype)
+        cell_seconds = (0.28 + 0.145 * len(side.channels)) * 1e-9 / lanes_at_work(self.options)
         steps = side.lengths + 4.0
         if self.options.window is not None:
             width = 2 * min(self.options.window, steps.max()) + steps.std() + 8

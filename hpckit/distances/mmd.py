@@ -12,8 +12,9 @@ import numpy as np
 
 from hpckit.distances.options import DistanceOptions
 from hpckit.distances.scaling import Scaling
+from hpckit.distances.tiling import lanes_at_work
 from hpckit.kernels import mmd
-from hpckit.kernels.vector import lane_count
+from hpckit.kernels.cuda import tiles
 from hpckit.store.capacity import require_memory
 from hpckit.store.trajectories import Trajectories
 
@@ -33,9 +34,11 @@ class StatesMmd:
 
     def squared(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
         dtype, gain = self.options.dtype, mmd.states_gain(self.sigma / self.scaling.unit)
-        return mmd.squared_states_mmd(
-            self.scaling.apply(x, dtype, gain), self.scaling.apply(y, dtype, gain) if y else None
+        sides = (
+            self.scaling.apply(x, dtype, gain),
+            self.scaling.apply(y, dtype, gain) if y else None,
         )
+        return mmd.squared_mmd(*(tiles if self.options.device == "cuda" else mmd).mean_gaps(*sides))
 
     def __call__(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
         return np.sqrt(self.squared(x, y)).astype(self.options.dtype, copy=False)
@@ -47,7 +50,7 @@ class StatesMmd:
         return 4 * 8 * len(side.channels) * (side.lengths + 4)
 
     def workloads(self, side: Trajectories) -> np.ndarray:
-        seconds = (2 + 0.145 * len(side.channels)) * 1e-9 / lane_count(self.options.dtype)
+        seconds = (2 + 0.145 * len(side.channels)) * 1e-9 / lanes_at_work(self.options)
         return (side.lengths + 4) * math.sqrt(seconds)
 
 

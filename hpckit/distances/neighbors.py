@@ -88,7 +88,9 @@ class Search:
         def request() -> dict[str, Any]:
             return self.parameters | {"data_digest": list(map(digest_of, self.matrix.sides))}
 
-        return Computation(folders.NEIGHBORS, request, self._compute)
+        return Computation(
+            folders.NEIGHBORS, request, self._compute, device=self.matrix.options.device
+        )
 
     def cost(self, slots: int, timed: bool) -> Cost:
         """That of the matrix, which is the most that a search takes."""
@@ -124,6 +126,8 @@ class Search:
 
     def _tiles(self, measure: Dtw, slots: int) -> tuple[bool, tuple[int, int]]:
         """Whether to prune, and the shape of a tile."""
+        if measure.options.device == "cuda":  # A warp's threads cannot give up one by one.
+            return False, self.matrix.tiling(measure, slots).tile
         x, y = self.matrix.sides[0], self.matrix.sides[-1]
         # Within one set a matrix needs only half of the pairs, and a pruned search all.
         halved = len(self.matrix.sides) == 1

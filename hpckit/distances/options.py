@@ -63,8 +63,8 @@ class _Precision(Parameters):
     dtype: Annotated[Literal["float64", "float32"], BeforeValidator(_dtype_name)] = "float64"
     """float32 is about twice as fast, and good to about six digits."""
 
-    device: Literal["cpu"] = "cpu"
-    """Where the kernels run."""
+    device: Literal["cpu", "cuda"] = "cpu"
+    """cuda is an NVIDIA GPU, for DTW and the states MMD."""
 
 
 class _MmdOptions(ScaleOptions):
@@ -115,6 +115,10 @@ class DistanceOptions(MetricOptions):
             for name in names:
                 if metric != self.metric and name in self.model_fields_set:
                     raise ValueError(f"The option {name!r} is for {metric}, not {self.metric}.")
+        if (self.device, self.metric, self.embedding) == ("cuda", "mmd", "path"):
+            raise ValueError(
+                "The path MMD has no GPU kernel. Use the embedding states, or the CPU."
+            )
         return self
 
     def identity(self) -> dict[str, Any]:

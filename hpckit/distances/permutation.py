@@ -119,7 +119,7 @@ class GroupTest:
             digest = digest_of(self.matrix.sides[0].replace(variables=design))
             return self.parameters | {"data_digest": digest}
 
-        return Computation(folders.COMPARISON, request, self._compute)
+        return Computation(folders.COMPARISON, request, self._compute, device=self.options.device)
 
     def cost(self, slots: int, timed: bool) -> Cost:
         cost, size = cost_of(self.matrix, slots, timed), self.matrix.shape[0]

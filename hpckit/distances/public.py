@@ -65,7 +65,7 @@ def dtw_matrix(
         overwrite: Replace a matrix at `out` and start again.
         extend: Add to the matrix at `out` the trajectories that were appended since.
         client: A Dask client to run on.
-        device: "cpu".
+        device: "cpu", or "cuda" for an NVIDIA GPU.
         **options: `workers`, `scheduler`, `cluster`, `progress`, and the options of `hk.read`.
     """
     own = {"window": window, "cost": cost, "normalize": normalize, "scale": scale}

@@ -9,13 +9,13 @@ import numpy as np
 
 from hpckit.errors import HpckitError
 from hpckit.kernels import moments
+from hpckit.kernels.packing import Series
 from hpckit.store.trajectories import Digest, Trajectories
 
 _LARGEST_SPREAD = 1e140
 _FLOAT32_RANGE = 1e10
 _SAMPLE_STEPS = 128
 
-Series = tuple[np.ndarray, np.ndarray]
 """(values, offsets), as the kernels take them."""
 
 

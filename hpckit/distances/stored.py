@@ -109,6 +109,7 @@ def _resume(matrix: Matrix, engine: Engine, path: Path, extend: bool) -> MatrixS
 def _create(
     matrix: Matrix, engine: Engine, path: Path, request: dict, fitted: dict, keep_earlier: bool
 ) -> MatrixStore:
+    engine.require(matrix.options.device)
     if matrix.groups:
         tile = min(matrix.shape[0], _GROUP_TILE_EDGE), min(matrix.shape[1], _GROUP_TILE_EDGE)
     else:

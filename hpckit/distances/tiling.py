@@ -6,6 +6,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from hpckit.distances.options import DistanceOptions
+from hpckit.kernels.vector import lane_count
 from hpckit.store.matrix_store import Block
 from hpckit.store.trajectories import Trajectories
 
@@ -18,10 +20,19 @@ _MAX_TILES = 250_000
 _MAX_TILE_VALUES = 2048 * 2048
 _MAX_SIDE_BYTES = 128 << 20
 _LANES = 16
+_GPU_PAIRS, _GPU_CORES = 512 * 512, 50
+"""The pairs that fill a GPU's threads, and the CPU cores that it is taken for in sizing tiles."""
+
+
+def lanes_at_work(options: DistanceOptions) -> int:
+    return lane_count(options.dtype) * (_GPU_CORES if options.device == "cuda" else 1)
 
 
 class Measure(Protocol):
     """A distance that is ready to use: it fills one tile, and knows roughly what that takes."""
+
+    @property
+    def options(self) -> DistanceOptions: ...
 
     def __call__(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
         """Return the (x, y) tile. With no `y`, return `x` against itself."""
@@ -50,7 +61,8 @@ class Tiling:
         all_pairs = shape[0] * shape[1] / (1 if y else 2)
         share = all_pairs * pair_seconds / (slots * _TILES_PER_SLOT) if slots > 1 else math.inf
         seconds = max(min(_TILE_SECONDS, share), _SHORTEST_SECONDS, slots / _TASKS_PER_SECOND)
-        pairs = max(seconds / pair_seconds, all_pairs / _MAX_TILES, _LANES**2)
+        fewest = _GPU_PAIRS if measure.options.device == "cuda" else _LANES**2
+        pairs = max(seconds / pair_seconds, all_pairs / _MAX_TILES, fewest)
         pairs = min(pairs, _MAX_TILE_VALUES)
 
         # The shorter side goes first: what it cannot use is left to the longer one.

@@ -13,6 +13,7 @@ from hpckit.engine.progress import Progress
 from hpckit.engine.slurm import require_slurm
 from hpckit.engine.threads import blas_threads, run_on_threads, usable_cpus
 from hpckit.errors import HpckitError
+from hpckit.kernels.cuda.card import require_gpu
 
 _WORTH_WORKERS_SECONDS = 10
 
@@ -104,6 +105,14 @@ class Engine:
                 run_on_dask(task, indices, deliver, self._connect(), progress.waiting)
             else:
                 run_on_threads(task, indices, deliver, self._threads)
+
+    def require(self, device: str) -> None:
+        """See that the tasks will find their device, before an earlier result is given up."""
+        if device == "cpu":
+            return
+        if self.profile and self.profile.gpus > 1:
+            raise HpckitError("A worker uses one GPU. Set `gpus: 1`, and ask for more workers.")
+        self.run(require_gpu, np.arange(1), "Finding a GPU")
 
     @contextmanager
     def for_python(self, seconds: float) -> Iterator["Engine"]:

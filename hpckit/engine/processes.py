@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from hpckit.engine.threads import ONE_BLAS_THREAD
+from hpckit.kernels.cuda.card import WORKER_NUMBER
 
 
 class LocalProcesses:
@@ -19,6 +20,7 @@ class LocalProcesses:
         self.folder = Path(tempfile.mkdtemp(prefix="hpckit-"))
         self._log = self.folder / "workers.log"
         self._processes: list[subprocess.Popen] = []
+        self._numbers: dict[int, subprocess.Popen] = {}
 
     def start(self, count: int, address: str) -> None:
         command = [sys.executable, "-uP", "-m", "hpckit.engine.worker", address, str(self.folder)]
@@ -27,17 +29,21 @@ class LocalProcesses:
         environment["DASK_TEMPORARY_DIRECTORY"] = str(self.folder)
         with self._log.open("ab") as log:
             for _ in range(count):
+                # A replacement takes the number, and so the GPU, of the worker that died.
+                taken = {n for n, process in self._numbers.items() if process.poll() is None}
+                number = min({*range(len(taken) + 1)} - taken)
                 self._processes.append(
                     subprocess.Popen(
                         [*command, str(self._threads)],
                         stdin=subprocess.PIPE,
                         stdout=log,
                         stderr=log,
-                        env=environment,
+                        env=environment | {WORKER_NUMBER: str(number)},
                         # Ctrl-C is for the driver, which then stops its workers in good order.
                         start_new_session=True,
                     )
                 )
+                self._numbers[number] = self._processes[-1]
 
     def alive(self) -> int:
         return sum(process.poll() is None for process in self._processes)

@@ -140,6 +140,7 @@ class Computation:
     """The keys of the request that may change without spoiling what was computed."""
     as_parts: Callable[["xr.Dataset"], Iterable[Arrays]] = lambda _: ()
     """What such a change can keep of a finished result."""
+    device: str = "cpu"
 
     def run(
         self, engine: Engine, out: str | os.PathLike | None = None, overwrite: bool = False
@@ -168,6 +169,7 @@ class Computation:
             def create(**resume_data: Any) -> ResultStore:
                 return ResultStore.create(out, self.kind, kept, request=request, **resume_data)
 
+            engine.require(self.device)
             work = Work(engine, store, create)
             result = self.compute(work).assign_attrs(hpckit_version=VERSION)
             assert work.store

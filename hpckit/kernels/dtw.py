@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from hpckit.kernels.compiler import inlined, kernel
-from hpckit.kernels.packing import add_squared_distances, pack_blocks, pack_lanes
+from hpckit.kernels.packing import Series, add_squared_distances, pack_blocks, pack_lanes
 from hpckit.kernels.vector import (
     VECTOR_BYTES,
     absolute,
@@ -41,8 +41,8 @@ def band(n: int, m: int, window: int) -> tuple[int, int]:
 
 
 def accumulated_costs(
-    x: tuple[np.ndarray, np.ndarray],
-    y: tuple[np.ndarray, np.ndarray] | None,
+    x: Series,
+    y: Series | None,
     *,
     window: int | None,
     squared: bool,

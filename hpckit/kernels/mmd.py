@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from hpckit.kernels.compiler import kernel
-from hpckit.kernels.packing import add_squared_distances, pack_blocks
+from hpckit.kernels.packing import Series, add_squared_distances, pack_blocks
 from hpckit.kernels.vector import (
     filled,
     lane,
@@ -29,23 +29,21 @@ _BLOCKS_PER_SUM = 256 // _ROWS
 # Below this share of the squared norms, a dot product has lost six bits or more of a distance.
 _CANCELLATION = 1 / 64
 
+Gaps = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Mean gaps in float64: between series (x, y), and within each of x and of y (series, 1)."""
+
 
 def states_gain(sigma: float) -> float:
-    """The factor on values that makes the kernel `2 ** -d²`, as `squared_states_mmd` expects."""
+    """The factor on values that makes the kernel `2 ** -d²`, as `mean_gaps` expects."""
     return math.sqrt(math.log2(math.e) / 2) / sigma
 
 
-def squared_states_mmd(
-    x: tuple[np.ndarray, np.ndarray], y: tuple[np.ndarray, np.ndarray] | None
-) -> np.ndarray:
-    """Return MMD² (x series, y series) in float64, with each step as one sample.
-
-    `x` and `y` are (values, offsets) of one dtype. With no `y`, `x` meets itself in half the time.
-    """
+def mean_gaps(x: Series, y: Series | None) -> Gaps:
+    """With each step as one sample. With no `y`, `x` meets itself in half the time."""
     dtype = x[0].dtype
     gap_means = _gap_kernel(dtype.name, lane_count(dtype))
 
-    def layouts(series: tuple[np.ndarray, np.ndarray]) -> tuple[tuple, tuple, np.ndarray]:
+    def layouts(series: Series) -> tuple[tuple, tuple, np.ndarray]:
         lengths = np.diff(series[1])
         as_rows = (*pack_blocks(*series, _ROWS), lengths)
         as_lanes = (*pack_blocks(*series, lane_count(dtype)), lengths)
@@ -57,7 +55,11 @@ def squared_states_mmd(
     _, y_lanes, y_within = layouts(y) if y else (x_rows, x_lanes, x_within)
     between, own = np.zeros((len(x_within), len(y_within))), np.arange(len(x_within))
     gap_means(*x_rows, *y_lanes, own * 0, np.full_like(own, len(y_within)) if y else own, between)
-    between = between * 2 if y else (between + between.T) * 2
+    return between if y else between + between.T, x_within, y_within
+
+
+def squared_mmd(between: np.ndarray, x_within: np.ndarray, y_within: np.ndarray) -> np.ndarray:
+    between *= 2
     between -= x_within + y_within.T
     return np.maximum(between, 0, out=between)
 

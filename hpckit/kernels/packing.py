@@ -19,6 +19,8 @@ from hpckit.kernels.vector import (
     vectors,
 )
 
+Series = tuple[np.ndarray, np.ndarray]
+
 
 def pack_blocks(
     values: np.ndarray, offsets: np.ndarray, size: int

@@ -38,7 +38,8 @@ class Space:
     def squared(self, x: np.ndarray, y: np.ndarray | None) -> np.ndarray:
         """Squared distances between the samples of two sets of trials, or within `x`."""
         if self.embedding == "states":
-            return mmd.squared_states_mmd(self._states(x), None if y is None else self._states(y))
+            sides = self._states(x), None if y is None else self._states(y)
+            return mmd.squared_mmd(*mmd.mean_gaps(*sides))
         squares = mmd.squared_distances(x, y)
         return squares if self.sigma is None else -2 * np.expm1(squares / (-2 * self.sigma**2))
 

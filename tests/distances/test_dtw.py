@@ -168,7 +168,7 @@ def test_a_gap_is_refused_with_its_place(bad):
         ([[1.0]], {"weights": [-1]}, "weights"),
         ([[1.0]], {"channels": "x"}, "no channel 'x'"),
         ([[1.0]], {"threads": 0}, "threads"),
-        ([[1.0]], {"device": "cuda"}, "'cpu'"),
+        ([[1.0]], {"device": "gpu"}, "'cpu' or 'cuda'"),
     ],
 )
 def test_bad_input(x, options, message):

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hpckit.kernels import dtw, warping
+from hpckit.kernels.cuda import tiles
 from tests import references
 from tests.processes import python
 
@@ -14,9 +15,9 @@ def ragged(series, dtype=np.float64):
     return np.concatenate(series).astype(dtype), np.cumsum([0, *map(len, series)])
 
 
-def distances(x, y, window, cost, dtype=np.float64):
+def distances(x, y, window, cost, dtype=np.float64, kernels=dtw):
     squared = cost == "sqeuclidean"
-    costs = dtw.accumulated_costs(
+    costs = kernels.accumulated_costs(
         ragged(x, dtype), y and ragged(y, dtype), window=window, squared=squared
     )
     return np.sqrt(costs) if squared else costs
@@ -25,24 +26,29 @@ def distances(x, y, window, cost, dtype=np.float64):
 windows = st.none() | st.integers(0, 12)
 costs = st.sampled_from(["sqeuclidean", "euclidean"])
 seeds = st.integers(0, 10_000)
+ON_GPU = pytest.mark.cuda
 
 
+@pytest.mark.parametrize("kernels", [dtw, pytest.param(tiles, marks=ON_GPU)], ids=["cpu", "cuda"])
 @given(st.integers(1, 19), st.integers(0, 11), st.integers(1, 3), windows, costs, seeds)
-def test_matches_the_reference(x_count, y_count, channels, window, cost, seed):
+def test_matches_the_reference(kernels, x_count, y_count, channels, window, cost, seed):
     x = references.walks(x_count, 1, 14, channels, seed)
     y = references.walks(y_count, 1, 14, channels, seed + 1) or None
     expected = references.matrix(references.dtw, x, y or x, window=window, cost=cost)
-    np.testing.assert_allclose(distances(x, y, window, cost), expected, rtol=1e-13)
+    np.testing.assert_allclose(distances(x, y, window, cost, kernels=kernels), expected, rtol=1e-13)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("window", [None, 0, 5, 45])
-@pytest.mark.parametrize("channels", [1, 100])
-def test_long_series_cross_strips(monkeypatch, channels, window, dtype):
+@pytest.mark.parametrize(
+    ("kernels", "count", "channels"),
+    [(dtw, 6, 1), (dtw, 6, 100), *(pytest.param(tiles, 3, own, marks=ON_GPU) for own in (1, 3))],
+)
+def test_long_series_cross_strips(monkeypatch, kernels, count, channels, window, dtype):
     monkeypatch.setattr(dtw, "_STRIP_BYTES", 0)
-    x = references.walks(6, 50, 110, channels)
+    x = references.walks(count, 50, 110, channels)
     expected = references.matrix(references.dtw, x, x, window=window)
-    actual = distances(x, None, window, "sqeuclidean", dtype)
+    actual = distances(x, None, window, "sqeuclidean", dtype, kernels)
     np.testing.assert_allclose(actual, expected, rtol=100 * np.finfo(dtype).eps)
 
 
@@ -75,6 +81,7 @@ def test_the_path_is_legal_and_has_the_best_cost(channels, window, cost, seed):
 NARROW = """
 import numpy as np, hpckit as hk
 from hpckit.kernels.vector import VECTOR_BYTES
+from hpckit.kernels.cuda import tiles
 from tests import references as r
 x = r.walks(13, 1, 60, 3)
 for dtype, rtol in ("float64", 1e-12), ("float32", 1e-4):
