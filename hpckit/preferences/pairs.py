@@ -1,6 +1,7 @@
 """The pool of trajectories, and what is known of all its pairs, or of a few at a time."""
 
 import dataclasses
+import itertools
 from collections.abc import Collection
 from typing import Any, Self
 
@@ -53,7 +54,7 @@ class Pool:
         return cls(trials.ids, clusters, np.column_stack(columns))
 
     def unlabelled(self, items: np.ndarray) -> Candidates:
-        gaps = self.features[items[:, 0]] - self.features[items[:, 1]]
+        gaps = np.subtract(*self.features.take(items.T, axis=0))
         distances = np.sqrt(np.vecdot(gaps, gaps)) / 2 + np.abs(gaps).sum(axis=1) / 2
         ranks = np.searchsorted(np.sort(distances), distances, side="right")
         taken, given, blocked = np.zeros((3, len(items)), np.int64)
@@ -109,6 +110,10 @@ def add_to(tallies: np.ndarray, row: int, score: float) -> None:
     tallies[row, 2] += score * score
 
 
+def _key(pair: Any) -> Any:
+    return pair[0] << 32 | pair[1]
+
+
 class SomePairs:
     """Remembers only the pairs that were prompted, and draws a few new candidates each time.
 
@@ -120,10 +125,8 @@ class SomePairs:
         """Unless `evenly`, a trajectory that has been compared once waits for no other."""
         self._pool, self._random, self._evenly, count = pool, random, evenly, len(pool.ids)
         self._members = [np.flatnonzero(pool.clusters == c) for c in range(pool.clusters.max() + 1)]
-        self._rows: dict[Pair, int] = {}
-        # Each one's taken and given counts, and its tally. Row 0 stands for every pair that was
-        # never
-        # prompted.
+        self._rows: dict[int, int] = {}
+        # Each one's taken and given counts, and its tally.
         self._known = np.zeros((1024, 5))
         self._compared, self._is_reached = np.zeros(count, np.int32), np.zeros(count, bool)
         self._reached, self._reach = np.empty(count, np.int64), 0
@@ -155,26 +158,31 @@ class SomePairs:
             if cluster not in self._pool.clusters[firsts]:
                 firsts[place] = random.choice(self._members[cluster])
 
-        items = np.sort(np.column_stack([firsts, others])[firsts != others], axis=1)
-        pairs, found = list(map(tuple, items.tolist())), self._pool.unlabelled(items)
-        known = self._known[[self._rows.get(pair, 0) for pair in pairs]]
-        found.taken[:], found.given[:], found.tallies[:] = known[:, 0], known[:, 1], known[:, 2:]
-        return found, np.array([pair in had for pair in pairs], bool)
+        items = np.column_stack([np.minimum(firsts, others), np.maximum(firsts, others)])
+        found = self._pool.unlabelled(items := items[firsts != others])
+        keys, is_had = _key(items.T).tolist(), np.zeros(len(items), bool)
+        rows = np.fromiter(map(self._rows.get, keys, itertools.repeat(-1)), np.int64, len(keys))
+        if len(old := np.flatnonzero(rows >= 0)):
+            known = self._known[rows[old]]
+            found.taken[old], found.given[old] = known[:, :2].T
+            found.tallies[old] = known[:, 2:]
+            is_had[old] = [(a, b) in had for a, b in items[old].tolist()]
+        return found, is_had
 
     def give(self, labeler: str, pair: Pair) -> None:
-        if self._rows.setdefault(pair, len(self._rows) + 1) == len(self._known):
+        if self._rows.setdefault(_key(pair), len(self._rows)) == len(self._known):
             self._known = np.concatenate([self._known, np.zeros_like(self._known)])
-        self._known[self._rows[pair], 1] += 1
+        self._known[self._rows[_key(pair)], 1] += 1
 
     def retire(self, labeler: str) -> None:
         """Nothing here is kept by labeler."""
 
     def take(self, pair: Pair, change: int) -> None:
-        self._known[self._rows[pair], 0] += change
+        self._known[self._rows[_key(pair)], 0] += change
         for item in pair:
             self._compared[item] += change
 
     def tally(self, pair: Pair, score: float) -> None:
-        add_to(self._known[:, 2:], self._rows[pair], score)
+        add_to(self._known[:, 2:], self._rows[_key(pair)], score)
         for item in pair:
             self._arrive(item)
