@@ -4,7 +4,7 @@
 output: results/ranking
 
 steps:
-  features: {run: features, source: ../hpckit/example_pool/pool.hdf5}
+  features: {run: features, source: example-pool/pool.hdf5}
 
   ranking:
     run: rank

@@ -5,7 +5,7 @@ seed: 0
 output: results/robot-pool
 
 steps:
-  features: {run: features, source: ../hpckit/example_pool/pool.hdf5}
+  features: {run: features, source: example-pool/pool.hdf5}
   clusters: {run: cluster, source: $features, k: 4, resamples: 50}
 
   # The same three matrices serve again.

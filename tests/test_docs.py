@@ -1,5 +1,9 @@
-"""The manual's `python` and `sh` examples run, on a small simulated lab folder."""
+"""The manual's `python` and `sh` examples run, on a small simulated lab folder.
 
+A `console` block needs a browser, a cluster or a GPU, so only its commands' flags are checked.
+"""
+
+import os
 import re
 import shlex
 import shutil
@@ -8,10 +12,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from hpckit.cli import main
+from hpckit.cli import app, main
+from hpckit.documents import read_document
+from hpckit.web.options import LabellingFile
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page):
@@ -31,13 +37,20 @@ def test_examples_run(here, page):
 
     for language, code in blocks(page):
         if language == "yaml":
-            Path("job.yaml").write_text(code)
+            Path(re.match(r"(?:# (\S+\.yaml)\n)?", code)[1] or "job.yaml").write_text(code)
         elif language == "python":
             exec(code, {})
+        elif language == "console":
+            for line in re.findall(r"^hpckit (.*)", code.replace("\\\n", ""), re.M):
+                app.parse_args(shlex.split(line, comments=True))
         elif language == "sh":
             for line in code.replace("\\\n", "").splitlines():
-                if line.startswith("hpckit "):
+                if line.startswith("cd "):
+                    os.chdir(line[3:])
+                elif line.startswith("hpckit "):
                     main(shlex.split(line, comments=True)[1:])
+    if Path("label.yaml").exists():
+        read_document(Path("label.yaml"), LabellingFile)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

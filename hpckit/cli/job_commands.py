@@ -1,10 +1,22 @@
-"""The verbs that plan, run, submit and watch a job."""
+"""The verbs that start, plan, run, submit and watch a job."""
 
 from pathlib import Path
 
 from hpckit.cli.app import COMPUTE, Compute, Json, app
 from hpckit.cli.printing import print_plan, print_summary
 from hpckit.engine.options import ComputeOptions
+
+
+@app.command
+def init(folder: Path = Path("hpckit-starter"), /, *, as_json: Json = False) -> None:
+    """Write example jobs with their data, SLURM profiles and schemas. No file is replaced.
+
+    Args:
+        folder: Where they go.
+    """
+    from hpckit.workflow.starter import write_starter
+
+    print_summary(write_starter(folder.expanduser()), as_json)
 
 
 @app.command

@@ -11,7 +11,9 @@ import xarray as xr
 import yaml
 
 import hpckit as hk
+from hpckit.documents import read_document
 from hpckit.store import capacity
+from hpckit.web.options import FlyingFile, LabellingFile
 from hpckit.workflow import planning
 from hpckit.workflow.record import Record
 from hpckit.workflow.schemas import schemas
@@ -288,3 +290,17 @@ def test_a_job_does_not_read_its_own_results(here, run):
     job = "output: out\nsteps: {d: {run: distances, source: .}, t: {run: export, source: $d}}"
     run(job)
     assert done(run(job)) == []
+
+
+def test_a_starter_folder_has_every_example_and_replaces_nothing(here, cli):
+    cli("init", "start")
+    for folder in "jobs", "slurm", "schemas":
+        for path in (path for path in (ROOT / folder).rglob("*.*") if path.is_file()):
+            if not {"results", "__pycache__"} & {*path.relative_to(ROOT).parts}:
+                assert ("start" / path.relative_to(ROOT)).read_bytes() == path.read_bytes()
+    read_document(Path("start/jobs/browser/label.yaml"), LabellingFile)
+    read_document(Path("start/jobs/browser/fly.yaml"), FlyingFile)
+    Path("start/jobs/power.yaml").write_text("mine")
+    assert cli("init", "start")["files"]["written"] == 0
+    assert Path("start/jobs/power.yaml").read_text() == "mine"
+    assert cli("run", "start/jobs/ranking.yaml")["steps"]["ranking"]
