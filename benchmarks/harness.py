@@ -1,6 +1,8 @@
 """Make inputs, run contenders and commands, and print rows of results."""
 
+import contextlib
 import dataclasses
+import io
 import json
 import os
 import subprocess
@@ -13,6 +15,7 @@ import psutil
 
 from benchmarks import contenders
 from benchmarks.contenders import peak_memory
+from hpckit.cli import main
 
 PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
@@ -42,7 +45,7 @@ class Bench:
     folder: Path
     peers_python: str
     shrink: int = 1
-    """Divides every count, for a smoke run. Contenders then run once, in this process."""
+    """Divides every count, for a smoke run. Everything then runs once, in this process."""
 
     def count(self, full):
         return max(3, full // self.shrink)
@@ -58,47 +61,46 @@ class Bench:
 
     def time(self, name, python=sys.executable, once=False, **options):
         files = self.folder / "input.npz", self.folder / "result.npz"
-        script = Path(__file__).with_name("contenders.py")
         # Where these two are set, they hold BLAS to an older CPU's kernels.
         environment = {
             k: v
             for k, v in os.environ.items()
             if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
         }
-        command = [
-            python,
-            "-P",
-            "-W",
-            "ignore",
-            script,
-            name,
-            *files,
-            json.dumps(options),
-            "1" * once,
-        ]
+        command = [python, "-W", "ignore", "-m", "benchmarks.contenders", name, *files]
+        command += json.dumps(options), "1" * once
         if self.shrink > 1:
             contenders.main(name, *files, json.dumps(options), once=True)
         else:
-            subprocess.run(command, env=environment | _ONE_THREAD, check=True)
+            subprocess.run(
+                command, cwd=Path(__file__).parents[1], env=environment | _ONE_THREAD, check=True
+            )
         with np.load(files[1]) as result:
             return Timing(name, float(result["seconds"]), float(result["peak"]), result["values"])
 
     def peers(self, at_hand, others, **options):
         """Time those peers that hpckit's own environment has and, given theirs, the others too."""
-        python = self.peers_python or sys.executable
+        python = os.path.abspath(self.peers_python or sys.executable)
         return [
             self.time(name, python, **options)
             for name in at_hand + others * bool(self.peers_python)
         ]
 
-    def command(self, *arguments):
+    def command(self, *arguments, before=None, **environment):
         """Time an hpckit command from start to exit. The peak is that of its largest process."""
         start, peak = time.perf_counter(), 0
         command = [sys.executable, "-m", "hpckit", *map(str, arguments)]
-        with psutil.Popen(command, cwd=self.folder, stdout=subprocess.PIPE) as run:
+        if self.shrink > 1:
+            printed = io.TextIOWrapper(io.BytesIO(), write_through=True)
+            with contextlib.chdir(self.folder), contextlib.redirect_stdout(printed):
+                main(command[3:])
+            summary = json.loads(printed.buffer.getvalue())
+            return Timing("hpckit", time.perf_counter() - start, peak_memory(), summary)
+        settings = {"cwd": self.folder, "env": os.environ | environment, "preexec_fn": before}
+        with psutil.Popen(command, stdout=subprocess.PIPE, **settings) as run:
             while True:
                 try:
-                    status = run.wait(0.1)
+                    status = run.wait(0.03)
                     break
                 except psutil.TimeoutExpired:
                     peak = max(

@@ -11,7 +11,7 @@ from benchmarks.crowds import comparisons, in_order, label, pool
 from benchmarks.harness import heading, memory, ratio, row, seconds
 
 
-def _use(bench, table):
+def use_labels(bench, table):
     codes = table["winner"].map({"left": 0, "tie": 1, "right": 2})
     np.savez(
         bench.folder / "labels.npz",
@@ -38,7 +38,7 @@ def rank(bench):
             bench.count(bench.count(own)) if items > 5000 else own // min(bench.shrink, 10)
             for own in (items, count)
         )
-        _use(bench, comparisons(_truth(next(sizes)), next(sizes), labelers, tie_odds=0.3))
+        use_labels(bench, comparisons(_truth(next(sizes)), next(sizes), labelers, tie_odds=0.3))
         ours, whole = (
             bench.time("hpckit_rank", once=items > 5000, intervals=own) for own in (False, True)
         )
@@ -76,7 +76,7 @@ def careless(bench):
             best = hk.fit_preferences(
                 table[table["labeler"] >= 0.3 * labelers], intervals=False, weigh_labelers=False
             )
-            _use(bench, table)
+            use_labels(bench, table)
             peer = [own.values for own in bench.peers([], ["noisy_bradley_terry"], once=True)] or [
                 truth * np.nan
             ]

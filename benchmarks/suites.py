@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import hpckit as hk
-from benchmarks import learning, preferences, robots, studies, web
+from benchmarks import learning, preferences, robots, studies, web, wide
 from benchmarks.harness import Timing, heading, memory, ratio, row, seconds, walks
 
 _DTW_COLUMNS = "hpckit", "Fastest peer", "Ratio", "float32 against float64", "Peak MB, ours / peer"
@@ -42,18 +42,6 @@ def dtw(bench):
         label = f"{count} x {length:,} x {channels}" + ", 10% band" * bool(band)
         options = {"window": band} if band else {}
         _dtw_row(bench, label, walks(bench.count(count), length, channels), **options)
-
-
-def shapes(bench):
-    heading("DTW on other shapes", "Series x steps x channels", *_DTW_COLUMNS)
-    count, random = bench.count, np.random.default_rng(1)
-    _dtw_row(bench, "96 x 160 x 100", walks(count(96), 160, 100))
-    _dtw_row(bench, "2,000 x 12 x 2", walks(count(2000), 12, 2))
-    _dtw_row(bench, "1 against 20,000 x 160 x 8", walks(1, 160, 8, 1), walks(count(20_000), 160, 8))
-    _dtw_row(bench, "3 x 20,000 x 1", walks(3, count(20_000), 1))
-    lengths = np.geomspace(5, count(5000), count(96)).astype(int)
-    mixed = [random.normal(size=(n, 3)).cumsum(axis=0) for n in random.permutation(lengths)]
-    _dtw_row(bench, "96 x 5 to 5,000 x 3", mixed)
 
 
 def mmd(bench):
@@ -189,8 +177,9 @@ def _cells(series):
 SUITES = {
     suite.__name__: suite
     for suite in (
+        *wide.SUITES,
+        *web.SUITES,
         dtw,
-        shapes,
         mmd,
         csv,
         commands,
@@ -200,6 +189,5 @@ SUITES = {
         *robots.SUITES,
         *preferences.SUITES,
         *studies.SUITES,
-        *web.SUITES,
     )
 }

@@ -8,7 +8,7 @@ import numpy as np
 from hpckit.distances.options import DistanceOptions
 from hpckit.distances.scaling import Scaling
 from hpckit.distances.tiling import lanes_at_work
-from hpckit.kernels import dtw, search, warping
+from hpckit.kernels import dtw, search, warping, wavefront
 from hpckit.kernels.cuda import tiles
 from hpckit.store.capacity import require_memory
 from hpckit.store.trajectories import Trajectories
@@ -24,12 +24,14 @@ class Dtw:
         return self.options.cost == "sqeuclidean"
 
     def __call__(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
-        costs = (tiles if self.options.device == "cuda" else dtw).accumulated_costs(
-            self.scaling.apply(x, self.options.dtype),
-            self.scaling.apply(y, self.options.dtype) if y else None,
-            window=self.options.window,
-            squared=self._squared,
-        )
+        dtype, window = self.options.dtype, self.options.window
+        sides = self.scaling.apply(x, dtype), self.scaling.apply(y, dtype) if y else None
+        if self.options.device == "cuda":
+            costs = tiles.accumulated_costs(*sides, window=window, squared=self._squared)
+        elif window is None and wavefront.is_faster(*sides):
+            costs = wavefront.accumulated_costs(*sides, squared=self._squared)
+        else:
+            costs = dtw.accumulated_costs(*sides, window=window, squared=self._squared)
         return self._distances(costs, x, y or x)
 
     def nearest(

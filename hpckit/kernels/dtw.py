@@ -54,7 +54,7 @@ def accumulated_costs(
     values, offsets = y or x
     x_lengths, y_lengths = np.diff(x[1]), np.diff(offsets)
     channels, dtype, lanes = values.shape[1], values.dtype, lane_count(values.dtype)
-    if y and _work(y_lengths, x_lengths, lanes) < _work(x_lengths, y_lengths, lanes):
+    if y and sweep_work(y_lengths, x_lengths, lanes) < sweep_work(x_lengths, y_lengths, lanes):
         return accumulated_costs(y, x, window=window, squared=squared).T
 
     longest = int(max(x_lengths.max(), y_lengths.max()))
@@ -94,7 +94,7 @@ def widest_strip(channels: int) -> int:
     return max(16, _STRIP_BYTES // ((channels + 1) * VECTOR_BYTES))
 
 
-def _work(query_lengths: np.ndarray, lane_lengths: np.ndarray, lanes: int) -> float:
+def sweep_work(query_lengths: np.ndarray, lane_lengths: np.ndarray, lanes: int) -> float:
     """Count the vector steps of a sweep, idle lanes and padding rows included."""
     return float((query_lengths + 2).sum()) * float(np.sort(lane_lengths)[::-lanes].sum())
 

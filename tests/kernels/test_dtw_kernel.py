@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hpckit.kernels import dtw, warping
+from hpckit.kernels import dtw, warping, wavefront
 from hpckit.kernels.cuda import tiles
 from tests import references
 from tests.processes import python
@@ -59,6 +59,29 @@ def test_a_pair_has_the_same_bits_in_any_company(channels, window, cost, seed):
     assert np.array_equal(distances(x[:1], x, window, cost), whole[:1])
     assert np.array_equal(distances(x[5:], x[:7], window, cost), whole[5:, :7])
     assert np.array_equal(distances(x[3:5], None, window, cost), whole[3:5, 3:5])
+
+
+@given(
+    st.sampled_from([1, 3]),
+    st.booleans(),
+    st.sampled_from([np.float64, np.float32]),
+    st.sampled_from([3, 70, 700]),
+    seeds,
+)
+def test_the_wavefront_has_the_same_bits(channels, squared, dtype, longest, seed):
+    x, y = (ragged(references.walks(3, 1, longest, channels, seed + k), dtype) for k in (0, 1))
+    for other in y, None:
+        expected = dtw.accumulated_costs(x, other, window=None, squared=squared)
+        assert np.array_equal(wavefront.accumulated_costs(x, other, squared=squared), expected)
+
+
+def test_the_wavefront_is_for_a_few_long_series():
+    few, short, many = (
+        ragged(references.walks(*own, 1))
+        for own in [(3, 4000, 5000), (3, 40, 50), (24, 1000, 1100)]
+    )
+    assert wavefront.is_faster(few, None) and wavefront.is_faster(few, few)
+    assert not (wavefront.is_faster(short, None) or wavefront.is_faster(many, many))
 
 
 @given(st.integers(1, 3), windows, costs, seeds)
