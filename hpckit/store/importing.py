@@ -14,6 +14,7 @@ from hpckit.errors import HpckitError, listing
 from hpckit.store import folders, names, timeline
 from hpckit.store.appending import appended
 from hpckit.store.database import mark_of
+from hpckit.store.filtering import filtered
 from hpckit.store.in_memory import from_dataset, from_series, loaded, tables_in
 from hpckit.store.options import ReadOptions
 from hpckit.store.readers import files as source_files
@@ -45,8 +46,8 @@ def trajectories_of(source: Any, options: ReadOptions | None = None) -> Trajecto
     """
     options, paths = options or ReadOptions(), paths_in(source)
     ready = _is_store(paths) if paths else tables_in(source) is None
-    if ready and options.model_dump(exclude_defaults=True).keys() <= {"channels"}:
-        return _open(source, options, None)
+    if ready and options.model_dump(exclude_defaults=True).keys() <= {"channels", "where"}:
+        return filtered(_open(source, options, None), options.where)
     return loaded(*stream(source, options))
 
 
@@ -93,6 +94,7 @@ def stream(
         from hpckit.store.joins import with_side_table
 
         main = with_side_table(main, table, options)
+    main = filtered(main, options.where)
 
     streams, channels = {}, list(main.channels)
     for number, other in enumerate(options.align or (), 1):

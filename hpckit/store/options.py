@@ -36,6 +36,9 @@ class ReadOptions(TextOptions):
     variables: Names | None = None
     """Side tables with one row for each trial or participant."""
 
+    where: Names | None = None
+    """Keep the trajectories whose variables meet all of these: 'trial>1' 'group=a,b' 'ok!=no'."""
+
     align: Names | None = None
     """Streams at other rates, to interpolate onto the first one's times."""
 

@@ -21,7 +21,7 @@ def describe(source: list[str], options: ReadOptions) -> dict[str, Any]:
     if kind == folders.MATRIX:
         return describe_matrix(Path(source[0]))
     trajectories, steps = stream(source, options)
-    if kind:
+    if kind and not options.where:
         digest = folders.read_attrs(Path(source[0]), folders.TRAJECTORIES)["digest"]
     else:
         # Going through the steps finds the faults that an import would.

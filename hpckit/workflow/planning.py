@@ -29,7 +29,7 @@ from hpckit.store.datasets import positions_of
 from hpckit.store.importing import files_of, stream
 from hpckit.store.matrix_store import open_matrix
 from hpckit.store.options import ReadOptions
-from hpckit.store.trajectories import Trajectories
+from hpckit.store.trajectories import FEATURES, Trajectories
 from hpckit.store.trajectory_store import open_store
 from hpckit.workflow.job import Job
 from hpckit.workflow.requests import request_of
@@ -124,7 +124,10 @@ class _Planner:
     def _trajectories(self, sources: list[str], reading: ReadOptions) -> Trajectories:
         if any(source in self._pending for source in reading.align or ()):
             raise _UnknownError
-        return _stand_in(stream(self._input(sources), reading)[0])
+        source = self._input(sources)
+        if FEATURES in getattr(source, "attrs", ()):  # Their values are not known yet.
+            reading = reading.model_copy(update={"where": None})
+        return _stand_in(stream(source, reading)[0])
 
     def _cost(self, step: Step, output: Path) -> tuple[Cost, Any]:
         """Return the step's cost, and a stand-in for its output."""
