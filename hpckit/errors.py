@@ -32,6 +32,13 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     return f"Choose from: {listing(known)}." if known else "There are none."
 
 
+def missing_extra(what: str, extra: str) -> HpckitError:
+    return HpckitError(
+        f"{what} needs the {extra} extra. Install hpckit again with it, as in pip install "
+        f"'PATH[{extra}]', where PATH is its folder or its wheel."
+    )
+
+
 def value_text(value: object) -> str:
     """A value of a summary, for a person."""
     if isinstance(value, bool):

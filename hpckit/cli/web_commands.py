@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from cyclopts import Parameter
 
-from hpckit.cli.app import Json, Output, app
+from hpckit.cli.app import READING, Json, Output, Reading, app
 from hpckit.cli.printing import print_summary
 from hpckit.preferences.options import PromptingOptions
 from hpckit.web.options import ConditionName, FlyingFile, LabellingFile, ServerOptions, StudyFile
@@ -41,8 +41,8 @@ def label(
     videos: Path | None = None,
     study: Path | None = None,
     conditions: list[ConditionName] | None = None,
-    channels: list[str] | None = None,
     prompting: Prompting = PROMPTING,
+    reading: Reading = READING,
     server: Server = SERVER,
     as_json: Json = False,
 ) -> None:
@@ -51,17 +51,24 @@ def label(
     Args:
         pool: A sample, or any source that import takes. Default: the simulated example pool.
         output: The label store. One that is there is continued.
-        videos: A folder of .mp4 or .webm files, named by the ids. Default: animate the steps.
+        videos: A folder of .mp4 or .webm files, named by the ids. Default: animate --channels.
         study: A YAML file with the texts, a questionnaire, and any of the options here.
         conditions: Labelers are shared out among these at random. Default: farpls.
-        channels: What is animated. Default: points that have x and y, or else all channels.
     """
     from hpckit.web.serving import serve_labelling
 
-    flags = {"conditions": conditions, "channels": channels, **prompting.given()}
+    flags = {"conditions": conditions, "channels": reading.channels, **prompting.given()}
     options = _study_file(LabellingFile, study, **flags)
     announce = functools.partial(_announce, as_json)
-    serve_labelling(pool, videos, output.expanduser(), options, server, announce)
+    serve_labelling(
+        pool,
+        reading.model_copy(update={"channels": None}),
+        videos,
+        output.expanduser(),
+        options,
+        server,
+        announce,
+    )
 
 
 @app.command

@@ -6,6 +6,7 @@ whose last row it then has. The cells get the same operations as in `dtw`, and s
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _PAIR_STEPS = 20_000
 """What starting on a pair costs, in vector steps."""
 
 
-def _strip_width(m: np.ndarray, lanes: int, channels: int) -> np.ndarray:
+def _strip_width(m: Any, lanes: int, channels: int) -> Any:
     return np.clip(
         m // (lanes * _STRIPS_PER_LANE), _NARROWEST, min(_WIDEST, widest_strip(channels))
     )
@@ -56,7 +57,7 @@ def accumulated_costs(x: Series, y: Series | None, *, squared: bool) -> np.ndarr
             lanes, -1, _ROWS, channels
         ).transpose(1, 3, 2, 0)
         for b, other in enumerate(others if y else others[:a]):
-            width = int(_strip_width(np.int64(len(other)), lanes, channels))
+            width = int(_strip_width(len(other), lanes, channels))
             room = (
                 empty_vectors(size, dtype)
                 for size in (width * channels, width, len(steps) // lanes + 1)

@@ -18,6 +18,7 @@ from hpckit.preferences.options import OUTCOMES, ColumnOptions
 from hpckit.preferences.protocol import Label
 from hpckit.store import capacity, names
 from hpckit.store.database import mark_of
+from hpckit.store.export import from_text
 from hpckit.store.options import ReadOptions
 
 MAX_COMPARISONS = 200_000_000
@@ -100,6 +101,9 @@ def _frame(source: Any, options: ColumnOptions, reading: ReadOptions) -> tuple[p
         if (start := start + len(part)) > MAX_COMPARISONS:
             raise HpckitError(f"{path} is past the limit of {MAX_COMPARISONS:,} comparisons.")
     frame = pd.concat(parts)
+    for name, cells in frame.select_dtypes(["str", "object"]).items():
+        if (guarded := cells.astype("str").str.startswith("'", na=False)).any():
+            frame.loc[guarded, name] = cells[guarded].map(from_text)
     return frame, lambda row: f"{path}, data row {frame.index[row] + 1:,}"
 
 

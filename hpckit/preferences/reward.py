@@ -48,7 +48,8 @@ class Features:
         if not 1 <= table.shape[1] <= MAX_FEATURES:
             raise HpckitError(
                 f"A reward model takes 1 to {MAX_FEATURES} numeric features that vary, and there "
-                f"are {table.shape[1]:,}."
+                f"are {table.shape[1]:,}. Measure them with `hpckit features`, or choose with "
+                "--use."
             )
         means, spreads = table.mean(), table.std(ddof=0)
         scores = ((table - means) / spreads).fillna(0).to_numpy()

@@ -25,9 +25,9 @@ def study(result: xr.Dataset) -> Parts:
     )
     if has_tests:
         caption = (
-            f"The share of {result.sizes['replicate']:,} simulated studies with p at most "
-            f"{attrs['alpha']:g}, with 95% Monte Carlo intervals. The dotted line is the target, "
-            f"{attrs['target_power']:.0%}."
+            f"Of the {result.sizes['replicate']:,} simulated studies, less any that failed, the "
+            f"share with p at most {attrs['alpha']:g}, with 95% Monte Carlo intervals. The dotted "
+            f"line is the target, {attrs['target_power']:.0%}."
         )
         yield Picture("power", "Power", caption, _curves(result, "power", "test"))
     if "smallest" in result and has_tests:

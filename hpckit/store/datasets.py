@@ -35,8 +35,9 @@ def read(
         id: The columns or path fields that together identify a trajectory.
         time: The time column, or "none" to keep the rows in file order.
         channels: The channels to keep.
-        **options: `variables`, `where`, `align`, `missing`, `na`, `separator`, `decimal`,
-            `encoding` and `time_format`, as described in `hpckit.store.options.ReadOptions`.
+        **options: `variables`, `rename`, `where`, `align`, `missing`, `na`, `separator`,
+            `decimal`, `encoding` and `time_format`, as described in
+            `hpckit.store.options.ReadOptions`.
 
     Returns:
         A ragged Dataset: `signal(obs, channel)`, `time(obs)`, `n_steps(trajectory)`, and each

@@ -13,7 +13,7 @@ from hpckit.store import folders
 if TYPE_CHECKING:
     import xarray as xr
 
-_FORMULA = re.compile(r"\s*[=+@\t\r]|\s*-(?![\d.]+$)")
+_FORMULA = re.compile(r"'*\s*(?:[=+@\t\r]|-(?![\d.]+$))")
 _VALUES_PER_READ = 1 << 22
 
 
@@ -30,6 +30,11 @@ def new_file(path: Path, overwrite: bool) -> Iterator[Path]:
 def as_text(label: object) -> str:
     """A spreadsheet would run a cell such as =A1. A leading apostrophe keeps it text."""
     return f"'{label}" if _FORMULA.match(str(label)) else str(label)
+
+
+def from_text(cell: str) -> str:
+    """Undo `as_text`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def write_csv(path: Path, rows: Iterable[Sequence]) -> int:

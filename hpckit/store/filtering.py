@@ -1,16 +1,54 @@
-"""Keep the trajectories whose variables meet conditions such as `trial>1`."""
+"""Rename trajectories' variables, and keep those that meet conditions such as `trial>1`."""
 
 import operator
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
-from hpckit.errors import HpckitError, suggestion
+from hpckit.errors import HpckitError, listing, suggestion
 from hpckit.store import names
 from hpckit.store.trajectories import Trajectories
 
 _CONDITION = re.compile(r"([^<>!=]+)(<=|>=|!=|==?|<|>)(.+)", re.DOTALL)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def new_names(requests: list[str] | None, known: Iterable[str]) -> dict[str, str]:
+    """For those of `known` that a request such as "VP=participant" is about."""
+    known, found = list(known), {}
+    for request in names.split_lists(requests or (), ()):
+        old, _, new = (part.strip() for part in request.partition("="))
+        if not new:
+            raise HpckitError(f"Write a new name like VP=participant, not like {request!r}.")
+        found[names.find(old, known)] = new
+    renamed = {name: found.get(name, name) for name in known}
+    if len(set(renamed.values())) < len(known):
+        raise HpckitError(f"Two of {listing(known)} would have one name.")
+    return renamed
+
+
+def renamed(trajectories: Trajectories, requests: list[str] | None) -> Trajectories:
+    new, attrs = new_names(requests, trajectories.variables), trajectories.attrs
+    if not requests:
+        return trajectories
+    return trajectories.replace(
+        variables={new[name]: own for name, own in trajectories.variables.items()},
+        variable_attrs={
+            new.get(name, name): own for name, own in trajectories.variable_attrs.items()
+        },
+        attrs={
+            **attrs,
+            "id_columns": [new.get(name, name) for name in attrs.get("id_columns", ())],
+        },
+    ).checked()
+
+
+def require_renamed(trajectories: Trajectories, requests: list[str] | None) -> None:
+    """Once the side tables are in, every new name must be there."""
+    for old, _, new in (own.partition("=") for own in names.split_lists(requests or (), ())):
+        if new.strip() not in trajectories.variables:
+            names.require(old.strip(), trajectories.variables, "variable")
 
 
 def _number(text: str, name: str) -> float:

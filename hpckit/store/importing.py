@@ -14,7 +14,7 @@ from hpckit.errors import HpckitError, listing
 from hpckit.store import folders, names, timeline
 from hpckit.store.appending import appended
 from hpckit.store.database import mark_of
-from hpckit.store.filtering import filtered
+from hpckit.store.filtering import filtered, renamed, require_renamed
 from hpckit.store.in_memory import from_dataset, from_series, loaded, tables_in
 from hpckit.store.options import ReadOptions
 from hpckit.store.readers import files as source_files
@@ -90,10 +90,12 @@ def stream(
     )
     leave_out = {path.resolve() for path in (*tables, *beside)}
     main = _open_leniently(source, options, scratch, leave_out, ["channels"] * bool(beside))
+    main = renamed(main, options.rename)
     for table in tables:
         from hpckit.store.joins import with_side_table
 
         main = with_side_table(main, table, options)
+    require_renamed(main, options.rename)
     main = filtered(main, options.where)
 
     streams, channels = {}, list(main.channels)
@@ -203,13 +205,17 @@ def _open(
     for path in map(Path, paths):
         if len(paths) > 1 and (folders.kind_of(path) or _is_lerobot(path)):
             raise HpckitError(f"{path} is a whole dataset, and must be read on its own.")
+        if path.name.endswith(".zarr.zip"):
+            raise HpckitError(f"Unzip {path} first, and name the folder that comes out.")
         if (path / "zarr.json").is_file():
             raise HpckitError(f"{path} is zarr, but not an hpckit store. Write it with hk.write.")
     if _is_lerobot(paths[0]):
         from hpckit.store.readers.lerobot import read_dataset
 
         return read_dataset(Path(paths[0]), options, scratch)
-    if len(paths) == 1 and mark_of(Path(paths[0])):
+    if len(paths) == 1 and (mark := mark_of(Path(paths[0]))):
+        if mark != TrialStore.MARK:
+            raise HpckitError(f"{paths[0]} holds no trajectories. For labels, use rank or export.")
         return TrialStore(paths[0]).trajectories()
     unread: list[Path] = []
     files = source_files.find_files(paths, leave_out, unread)

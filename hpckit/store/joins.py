@@ -9,6 +9,7 @@ import pandas as pd
 
 from hpckit.errors import HpckitError, listing
 from hpckit.store import names
+from hpckit.store.filtering import new_names
 from hpckit.store.options import ReadOptions
 from hpckit.store.readers import roles, tables
 from hpckit.store.readers.columns import Column, blank_rows, number_in, number_text, spellings
@@ -117,6 +118,7 @@ def with_side_table(
         )
         for name in chunks[0].cells
     }
+    cells = {new: cells[old] for old, new in new_names(options.rename, cells).items()}
     filled = np.flatnonzero(~blank_rows(cells))
     spelled = {name: spellings(column) for name, column in cells.items()}
     as_text = {

@@ -40,10 +40,9 @@ def usual(variables: Iterable[str], words: str) -> str | None:
 
 
 def person_variable(variables: Collection[str], id_columns: Sequence[str] = ()) -> str | None:
-    """One with a usual name for people, or else what the ids number their trials within."""
+    """One with a usual name for people, or else the outermost part of the ids."""
     outer = [name for name in id_columns[:-1] if name in variables and not usual([name], _NOBODY)]
-    numbered = trial_variable(id_columns[-1:]) and next(iter(outer), None)
-    return usual(variables, f"{PERSON_WORDS}|{_OTHER_PEOPLE}") or numbered
+    return usual(variables, f"{PERSON_WORDS}|{_OTHER_PEOPLE}") or next(iter(outer), None)
 
 
 def trial_variable(variables: Iterable[str]) -> str | None:

@@ -36,6 +36,9 @@ class ReadOptions(TextOptions):
     variables: Names | None = None
     """Side tables with one row for each trial or participant."""
 
+    rename: Names | None = None
+    """New names for variables, such as VP=participant."""
+
     where: Names | None = None
     """Keep the trajectories whose variables meet all of these: 'trial>1' 'group=a,b' 'ok!=no'."""
 

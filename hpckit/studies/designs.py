@@ -24,6 +24,10 @@ EFFECT, PVALUE = "effect:", "pvalue:"
 """A replicate is a flat mapping of numbers. A test is two of them, named with these prefixes."""
 
 
+class MalformedError(HpckitError):
+    """Unlike an error within a replicate, it casts doubt on all the others."""
+
+
 @functools.lru_cache(8)
 def _imported(reference: str, digest: str) -> Any:
     """The `digest` keeps an edited file from being served from the cache."""
@@ -112,17 +116,19 @@ class Design:
 
     def replicate(self, key: list[int], parameters: Mapping[str, Any]) -> dict[str, float]:
         returned, flat = self.function(np.random.default_rng(key), **parameters), {}
+        advice = "A design returns a dict of numbers and of (effect, p-value) pairs."
         if not isinstance(returned, Mapping) or not returned:
-            raise TypeError("A design returns a dict of numbers and of (effect, p-value) pairs")
+            raise MalformedError(f"{self.name} returned {returned!r:.80}. {advice}")
         for name, value in returned.items():
             if isinstance(value, numbers.Real | np.bool_):
                 flat[str(name)] = float(value)
                 continue
-            effect, pvalue = map(float, value)
-            if not (0 <= pvalue <= 1 or math.isnan(pvalue)):
-                raise ValueError(
-                    f"The p-value of {name!r} is {pvalue}. A test is (effect, p-value)"
-                )
+            try:
+                effect, pvalue = map(float, value)
+            except (TypeError, ValueError):
+                pvalue = math.inf
+            if pvalue < 0 or pvalue > 1:
+                raise MalformedError(f"{self.name} returned {value!r:.80} as {name!r}. {advice}")
             flat |= {f"{EFFECT}{name}": effect, f"{PVALUE}{name}": pvalue}
         return flat
 

@@ -21,9 +21,9 @@ from hpckit.store import capacity, folders
 from hpckit.store.result_store import Arrays
 from hpckit.store.trajectories import SIMULATED
 from hpckit.studies.conditions import CONFIRMATION, GRID, Condition, conditions_of
-from hpckit.studies.designs import EFFECT, Design, explained
+from hpckit.studies.designs import EFFECT, Design, MalformedError, explained
 from hpckit.studies.options import StudyOptions
-from hpckit.studies.summary import Replicates, replicates_in, summarised
+from hpckit.studies.summary import Replicates, gaps_in, replicates_in, summarised
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -46,7 +46,7 @@ class _Blocks:
                 row = self.design.replicate(
                     [self.seed, condition.stream, number], condition.parameters
                 )
-            except MemoryError:
+            except (MemoryError, MalformedError):
                 raise
             except Exception as failure:
                 error = explained(failure)
@@ -100,6 +100,7 @@ class Study:
             tasks=min(self._count, math.ceil(seconds / _TASK_SECONDS)),
             parallel_seconds=seconds,
             longest_task_seconds=max(each, min(seconds, _TASK_SECONDS)),
+            process_bytes=PROCESS_BYTES,
             driver_bytes=PROCESS_BYTES + size,
             disk_bytes=size // 2,
             files=100,
@@ -117,6 +118,7 @@ class Study:
         if errors := Counter(filter(None, result["error"].values.ravel())):
             notes.append(f"{errors.total():,} replicate(s) failed, and are left out:")
             notes += [f"{count:,} x {error}" for error, count in errors.most_common(3)]
+        notes += gaps_in(result)
         fixed = {name: value for name, value in self.options.fixed.items() if name != "pool"}
         assumptions = " ".join((self.design.function.__doc__ or "").partition("Args:")[0].split())
         own = {
@@ -188,7 +190,10 @@ class Study:
             )
         for own in distinct:
             if (errors := known.errors(own.key)).all():
-                raise HpckitError(f"Every replicate failed ({own.name}). {errors[0]}")
+                raise HpckitError(
+                    f"Every replicate failed ({own.name}). {errors[0]}. Mend the design, or take "
+                    "that condition out."
+                )
 
 
 @explained_os_errors()

@@ -109,6 +109,24 @@ def _labels(conditions: list[Condition], name: str) -> np.ndarray:
     return np.array(labels) if is_numeric else np.array(list(map(str, labels)), object)
 
 
+def gaps_in(result: "xr.Dataset") -> list[str]:
+    """Notes on the replicates that ran, and gave no usable number for something."""
+    ran = int((result["error"] == "").sum())
+    undefined, lacking = (
+        result["undefined"].sum("condition"),
+        ran - result["count"].sum("condition"),
+    )
+    return [
+        f"{name}: {count:,} of {ran:,} replicates {fault}"
+        for counts, fault in (
+            (undefined, "have no p-value, and count as finding nothing"),
+            (lacking, "have no finite value, and are left out of its mean"),
+        )
+        for name, count in counts.to_series().items()
+        if count
+    ]
+
+
 def summarised(
     known: Replicates, conditions: list[Condition], options: StudyOptions
 ) -> "xr.Dataset":
@@ -151,6 +169,7 @@ def summarised(
         "failed": ("condition", options.replicates - ran[:, 0]),
         **{name: (("condition", "test"), own) for name, own in by_test.items()},
         **{name: (("condition", "outcome"), own) for name, own in _mean("mean", values).items()},
+        "count": (("condition", "outcome"), np.isfinite(values).sum(axis=1)),
         "value": (("condition", "replicate", "outcome"), values),
         "estimate": (("condition", "replicate", "test"), estimates),
         "pvalue": (("condition", "replicate", "test"), pvalues),

@@ -48,7 +48,11 @@ class FlyingStudy(Study):
     def about(self) -> dict[str, Any]:
         limits = self.options.scoring.model_dump(include={"safe_speed", "safe_roll"})
         counts = {"tutorials": self._tutorials, "trials": self.options.trials}
-        return super().about() | {"world": self.options.plant.model_dump() | limits, **counts}
+        return super().about() | {
+            "world": self.options.plant.model_dump() | limits,
+            "needs": "a keyboard or a gamepad",
+            **counts,
+        }
 
     def _history(self, person: Person) -> list[dict[str, Any]]:
         return [trial.variables for trial in self.trials.get(person.id, ())]
@@ -141,9 +145,11 @@ class FlyingStudy(Study):
             self.writer.queue(functools.partial(self.store.insert, trial, sortie.flight.columns()))
         self._save(person._replace(progress={"leg": sortie.leg + 1}))
 
-    def rate(self, person: Person, number: int, confidence: int) -> None:
-        """Only the first rating of a trial counts."""
-        if (self._task(person) or {}).get("rate") == number:
-            own = self.trials[person.id]
-            own[-1] = own[-1]._replace(variables=own[-1].variables | {"confidence": confidence})
-            self.writer.queue(functools.partial(self.store.revise, own[-1]))
+    def rate(self, person: Person, number: int, confidence: int) -> dict[str, Any]:
+        """Return the next state. Only the first rating of a trial counts."""
+        if (self._task(person) or {}).get("rate") != number:
+            return self.state(person) | {"repeated": True}
+        own = self.trials[person.id]
+        own[-1] = own[-1]._replace(variables=own[-1].variables | {"confidence": confidence})
+        self.writer.queue(functools.partial(self.store.revise, own[-1]))
+        return self.state(person)

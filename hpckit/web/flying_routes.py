@@ -81,8 +81,7 @@ def add_flying(app: FastAPI, study: FlyingStudy) -> None:
     @app.post("/api/confidence")
     async def rate(request: Request, rating: _Rating) -> Any:
         async with study.transaction():
-            study.rate(person := study.person(token_of(request)), rating.trial, rating.confidence)
-            return study.state(person)
+            return study.rate(study.person(token_of(request)), rating.trial, rating.confidence)
 
     @app.websocket("/api/flight")
     async def flight(socket: WebSocket) -> None:

@@ -1,6 +1,7 @@
 """The labelling study: each condition's protocol, kept in step with the label store."""
 
 import functools
+import json
 import time
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,6 @@ from hpckit.preferences.label_store import LabelStore
 from hpckit.preferences.options import PromptingOptions
 from hpckit.preferences.pairs import Pool
 from hpckit.preferences.protocol import Label, Labeling, Prompt
-from hpckit.store.trajectories import digest_of
 from hpckit.web.exhibits import Exhibits
 from hpckit.web.options import LabellingFile
 from hpckit.web.people import Person
@@ -33,13 +33,16 @@ class LabellingStudy(Study):
     def __init__(self, path: Path, options: LabellingFile, exhibits: Exhibits) -> None:
         self.store, self.options, self.exhibits = LabelStore(path), options, exhibits
         self.pool = Pool.of(exhibits.measured)
-        # Labels name trajectories by id, so other steps under the same ids are another pool.
-        content = digest_of(exhibits.recorded.bare()) + xxhash.xxh3_64_hexdigest(
-            self.pool.clusters.tobytes()
-        )
-        has_labels = bool(self.store.labels())
+        self.unplayed: set[int] = set()
+        """The positions of videos that someone's browser could not play."""
+        # Labels name trajectories by id, so the same ids at other lengths are another pool.
+        members = sorted(zip(self.pool.ids, exhibits.recorded.lengths.tolist(), strict=True))
+        settings = {
+            "pool": {"digest": xxhash.xxh3_64_hexdigest(json.dumps(members).encode())},
+            "display": "videos" if exhibits.videos else "animations",
+        }
         super().__init__(
-            self.store, options, [*options.conditions], has_labels, pool={"digest": content}
+            self.store, options, [*options.conditions], bool(self.store.labels()), **settings
         )
 
     def protocol(self, condition: str) -> Labeling:

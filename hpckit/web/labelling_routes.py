@@ -18,6 +18,10 @@ class _Answer(BaseModel):
     seconds: float = Field(ge=0, le=1e7)
 
 
+class _Side(BaseModel):
+    position: int
+
+
 def add_labelling(app: FastAPI, study: LabellingStudy) -> None:
     exhibits = study.exhibits
 
@@ -26,6 +30,12 @@ def add_labelling(app: FastAPI, study: LabellingStudy) -> None:
         async with study.transaction():
             person = study.person(token_of(request))
             return JSONResponse(study.answer(person, own.number, own.winner, own.seconds))
+
+    @app.post("/api/unplayed")
+    async def unplayed(request: Request, own: _Side) -> Any:
+        shown = study.person(token_of(request)).progress.get("prompt") or ()
+        study.unplayed |= {own.position} & {exhibits.position_of[name] for name in shown[1:3]}
+        return {}
 
     @app.get("/api/features")
     async def features(request: Request) -> Any:
@@ -36,8 +46,9 @@ def add_labelling(app: FastAPI, study: LabellingStudy) -> None:
         study.person(token_of(request))
         if not 0 <= position < len(exhibits.position_of):
             raise RefusalError(404, "The pool has no such trajectory.")
-        if not exhibits.videos:
-            return await asyncio.to_thread(lambda: JSONResponse(exhibits.steps(position)))
+        if animations := exhibits.animations:
+            return await asyncio.to_thread(lambda: JSONResponse(animations.steps(position)))
         if not exhibits.videos[position].is_file():
+            study.unplayed.add(position)
             raise RefusalError(404, "A video is missing. Please tell the study's owner.")
         return FileResponse(exhibits.videos[position])

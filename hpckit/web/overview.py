@@ -3,6 +3,7 @@
 import abc
 import functools
 import shutil
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hpckit.errors import listing
 from hpckit.preferences.protocol import Label
 from hpckit.preferences.ranking import fit_preferences
 from hpckit.stages.model import Model
@@ -106,8 +108,12 @@ class LabellingOverview(Overview):
         conditions = [
             self._coverage(name, labels, labelers) for name in self._study.options.conditions
         ]
+        unplayed = listing(
+            self._study.exhibits.videos[k].name for k in sorted(self._study.unplayed)
+        )
+        trouble = {"Videos that did not play": unplayed} if unplayed else {}
         return {
-            "facts": _progress(people) | {"Labels": len(labels)},
+            "facts": _progress(people) | {"Labels": len(labels)} | trouble,
             "tables": [
                 _shown(
                     "Coverage",
@@ -124,10 +130,11 @@ class FlyingOverview(Overview):
     def __init__(self, study: FlyingStudy, model: Model, exemplars: str) -> None:
         """`exemplars` says in words what the model was fitted on."""
         self._study, self._model, self._exemplars = study, model, exemplars
-        self._stages: dict[str, tuple[str, bool]] = {}
+        self._stages: dict[str, tuple[int, str, bool]] = {}
+        self._classifying = threading.Lock()
         self.files = {
             "trials.zarr.zip": self._zipped,
-            "trials.csv": functools.partial(_csv, study.store, False),
+            "trials.csv": self._trials_csv,
             "people.csv": functools.partial(_csv, study.store, True),
         }
 
@@ -140,21 +147,28 @@ class FlyingOverview(Overview):
         trials = [trial for own in self._study.trials.values() for trial in own]
         return functools.partial(self._described, trials, [*self._study.people.values()])
 
+    def _classified(self, flown: list[Trial]) -> pd.DataFrame:
+        """The table of trials with their stages, in the order in which they were flown."""
+        with self._classifying:
+            if len(flown) > len(self._stages):
+                model, new = self._model, self._study.store.trajectories(len(self._stages))
+                found = model.decide(model.exemplars.matched(new), model.feasible(new))
+                stages = map(str, model.exemplars.classes[found["code"]])
+                for name, stage, unlike in zip(
+                    new.ids, stages, found["unlike"].tolist(), strict=True
+                ):
+                    self._stages[name] = len(self._stages), stage, unlike
+        rows = [self._stages[f"{trial.participant}/{trial.number}"] for trial in flown]
+        judged = pd.DataFrame(rows, columns=["order", "classified_stage", "unlike_any"])
+        return tables.trial_table(flown).join(judged).sort_values("order").drop(columns="order")
+
+    def _trials_csv(self, path: Path) -> None:
+        tables.write_table(self._classified(self._study.store.trials()), path)
+
     def _described(self, flown: list[Trial], people: list[Person]) -> dict[str, Any]:
-        model, trials = self._model, tables.trial_table(flown)
-        if len(flown) > len(self._stages):
-            new = self._study.store.trajectories(len(self._stages))
-            found = model.decide(model.exemplars.matched(new), model.feasible(new))
-            stages = map(str, model.exemplars.classes[found["code"]])
-            self._stages |= zip(
-                new.ids, zip(stages, found["unlike"].tolist(), strict=True), strict=True
-            )
-        ids = [f"{trial.participant}/{trial.number}" for trial in flown]
-        judged = pd.DataFrame([self._stages[name] for name in ids], columns=["stage", "unlike_any"])
-        arrival = {name: place for place, name in enumerate(self._stages)}
-        trials = trials.join(judged).iloc[np.argsort([-arrival[name] for name in ids])]
+        trials = self._classified(flown)[::-1]
         participants = tables.participant_table(trials[::-1], people)
-        latest = trials.groupby("participant")["stage"].first().rename("last_stage")
+        latest = trials.groupby("participant")["classified_stage"].first().rename("last_stage")
         caption = f"The latest come first. Stages are judged against {self._exemplars}."
         return {
             "facts": _progress(people) | {"Trials": len(flown)},

@@ -11,7 +11,7 @@ from typing import Any
 
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
-from hpckit.errors import HpckitError, listing
+from hpckit.errors import HpckitError, listing, missing_extra
 from hpckit.manipulation.features import Extraction
 from hpckit.manipulation.roles import known_task
 from hpckit.quadrotor.piloting import INPUT_CHANNELS, Flight
@@ -20,6 +20,7 @@ from hpckit.stages.model import Model
 from hpckit.store import folders
 from hpckit.store.importing import trajectories_of
 from hpckit.store.in_memory import loaded
+from hpckit.store.options import ReadOptions
 from hpckit.store.trajectories import FEATURES, SIMULATED
 from hpckit.web.exhibits import Exhibits
 from hpckit.web.flying import FlyingStudy
@@ -34,7 +35,7 @@ _MAX_MESSAGE_BYTES, _MOST_CONNECTIONS = 1024, 5000
 
 def _listening(options: ServerOptions) -> socket.socket:
     if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn", "websockets"))):
-        raise HpckitError("This needs the web extra. In hpckit's folder: pip install '.[web]'")
+        raise missing_extra("Serving a study", "web")
     family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
     try:
         listener = socket.create_server((options.host, options.port), family=family, backlog=1024)
@@ -79,15 +80,17 @@ def _serve(
         uvicorn.Server(config).run([listener])
 
 
-def _exhibits(pool: str | None, videos: Path | None, options: LabellingFile) -> Exhibits:
+def _exhibits(
+    pool: str | None, reading: ReadOptions, videos: Path | None, options: LabellingFile
+) -> Exhibits:
     if pool is None:
         from hpckit.example_pool import VIDEOS, example_pool
 
-        example = example_pool()
+        example = trajectories_of(example_pool(), reading)
         return Exhibits(
             example, example, videos or (None if options.channels else VIDEOS), options.channels
         )
-    recorded = measured = trajectories_of(pool)
+    recorded = measured = trajectories_of(pool, reading)
     if FEATURES not in recorded.attrs and known_task(recorded):
         with Engine(ComputeOptions()) as engine:
             measured = loaded(*Extraction(recorded, None).run(engine))
@@ -96,6 +99,7 @@ def _exhibits(pool: str | None, videos: Path | None, options: LabellingFile) -> 
 
 def serve_labelling(
     pool: str | None,
+    reading: ReadOptions,
     videos: Path | None,
     output: Path,
     options: LabellingFile,
@@ -105,18 +109,22 @@ def serve_labelling(
     with _listening(server) as listener, folders.locked(output):
         from hpckit.web.labelling_routes import add_labelling
 
-        study = LabellingStudy(output, options, exhibits := _exhibits(pool, videos, options))
+        study = LabellingStudy(
+            output, options, exhibits := _exhibits(pool, reading, videos, options)
+        )
         # So that nobody's first prompt waits for the compiler.
         for protocol in map(study.protocol, options.conditions):
             if prompt := protocol.prompt("first"):
                 protocol.answer("first", prompt, "tie")
         notes = [SIMULATED] * exhibits.recorded.is_simulated
+        if exhibits.measured is not exhibits.recorded:
+            notes.append("features were measured just now, so the charts are of this pool alone")
         if not exhibits.features:
             notes.append("no keyframes or charts, since the pool has no features")
         summary = {
             "trajectories": len(study.pool.ids),
             "clusters": int(study.pool.clusters.max()) + 1,
-            "shown_as": "videos" if exhibits.videos else "animations",
+            "shown_as": exhibits.shown_as,
             "conditions": list(options.conditions),
             "labels": f"{len(study.labels):,} in {output}",
             "notes": notes,

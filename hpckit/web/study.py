@@ -25,7 +25,6 @@ _FREE_TO_CHANGE = {
     "completion_code",
     "places",
     "lease_seconds",
-    "channels",
 }
 
 
@@ -65,7 +64,7 @@ class Study(abc.ABC):
     def _load(self) -> None:
         self.people = {person.id: person for person in people.people_in(self._database)}
         self._by_token = {person.token_digest: person.id for person in self.people.values()}
-        self._folded = set(map(names.folded, self.people))
+        self._spelled = {names.folded(name): name for name in self.people}
         self._sizes = collections.Counter(person.group for person in self.people.values())
         self._restore()
 
@@ -106,17 +105,18 @@ class Study(abc.ABC):
     def join(self, worker: str, token: str) -> Person:
         """The browser makes the token, so asking twice is safe. The first to ask has the id."""
         name, digest = names.cleaned(worker), people.digest(token)
-        if self._by_token.get(digest) == name:
-            return self.people[name]
+        known = self._spelled.get(names.folded(name))
+        if known and self._by_token.get(digest) == known:
+            return self.people[known]
         if not 0 < len(name) <= _MAX_ID or not name.isprintable():
             raise HpckitError(f"An id has 1 to {_MAX_ID} letters, digits or signs.")
         if {"{", "}"} & {*name}:
             raise HpckitError("The link has a placeholder where your id should be. Type your id.")
-        if names.folded(name) in self._folded or digest in self._by_token:
+        if known or digest in self._by_token:
             raise RefusalError(
                 409,
-                "This id is already in use. If it is yours, go on in the browser where you began, "
-                "or ask the study's owner for a new link.",
+                "This id is already in use. If it is yours, go on in the browser and with the link "
+                "that you began with, or ask the study's owner for a new link.",
             )
         if len(self.people) >= self._options.places:
             raise RefusalError(409, "This study is full.")
@@ -125,12 +125,12 @@ class Study(abc.ABC):
         code = self._options.completion_code or "".join(map(secrets.choice, [_CODE_LETTERS] * 8))
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         self._sizes[group] += 1
-        self._folded.add(names.folded(name))
+        self._spelled[names.folded(name)] = name
         return self._save(Person(name, digest, group, code, now, {}, None))
 
     def new_token(self, worker: str) -> str:
         """For someone who has lost theirs, which then stops working."""
-        if (person := self.people.get(names.cleaned(worker))) is None:
+        if (person := self.people.get(self._spelled.get(names.folded(worker), ""))) is None:
             raise RefusalError(404, f"Nobody has entered as {worker!r}.")
         del self._by_token[person.token_digest]
         self._save(person._replace(token_digest=people.digest(token := secrets.token_hex(16))))

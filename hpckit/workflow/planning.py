@@ -25,6 +25,7 @@ from hpckit.errors import HpckitError, size_text
 from hpckit.manipulation.features import Extraction
 from hpckit.store import capacity, folders, names
 from hpckit.store.appending import AppendConflictError, appended
+from hpckit.store.database import mark_of
 from hpckit.store.datasets import positions_of
 from hpckit.store.importing import files_of, stream
 from hpckit.store.matrix_store import open_matrix
@@ -192,11 +193,14 @@ class _Planner:
                 return Cost(files=1), None
             case ExportStep():
                 shape = self._input(step.source)
-                is_table = shape is step.source and folders.kind_of(Path(shape[0])) in _TABLE_KINDS
+                path = Path(step.source[0])
+                is_table = shape is step.source and (
+                    folders.kind_of(path) in _TABLE_KINDS or mark_of(path)
+                )
                 if is_table or isinstance(shape, Trajectories):
                     shape = _RESULT
                 elif shape is step.source:
-                    shape = open_matrix(Path(step.source[0])).shape
+                    shape = open_matrix(path).shape
                 values = math.prod(shape) if step.format == "csv" else 0
                 seconds = values / _CSV_VALUES_PER_SECOND
                 return Cost(serial_seconds=seconds, disk_bytes=20 * values, files=1), None

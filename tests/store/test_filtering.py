@@ -65,3 +65,28 @@ def test_a_job_filters_what_an_earlier_step_will_make(here):
         xr.open_zarr(outputs["slow"]).sizes["row"]
         == (hk.features(EPISODES)["total_time"] > 5).sum()
     )
+
+
+def test_a_labs_own_names(here):
+    rows = [
+        f"{who},{trial},{ms},{ms * trial % 7}"
+        for who in "AB"
+        for trial in (1, 2)
+        for ms in (0, 10, 20)
+    ]
+    Path("log.csv").write_text("\n".join(["VP,Durchgang,Zeit [ms],x", *rows]))
+    Path("people.csv").write_text("VP,Gruppe\nA,alt\nB,jung")
+    options = {"id": ["VP", "Durchgang"], "variables": "people.csv"}
+    trials = hk.read(
+        "log.csv", rename=["vp=participant", "Gruppe=group"], where="group=alt", **options
+    )
+    assert trials["participant"].values.tolist() == ["A", "A"]
+    assert trials.attrs["id_columns"] == ["participant", "Durchgang"]
+    assert (trials["channel"].values.tolist(), trials.attrs["seconds_per_time_unit"]) == (
+        ["x"],
+        1e-3,
+    )
+    assert hk.mmd_test(hk.read("log.csv", **options), by="Durchgang").attrs["unit"] == "VP"
+    for rename, message in ("Grupe=group", "Did you mean 'Gruppe'"), ("VP=Durchgang", "one name"):
+        with pytest.raises(hk.HpckitError, match=message):
+            hk.read("log.csv", rename=rename, **options)

@@ -114,7 +114,7 @@ def test_the_best_condition_is_confirmed_on_fresh_seeds(counted):
         ("trainig", {}, "one of training"),
         ("training", {"null_with": None, "fixed": {"learners.frm": 1}}, "Did you mean 'form'"),
         (lambda random, effect=0: 0.03, {}, "returns a dict"),
-        (lambda random, effect=0: {"t": (0.5, 2.1)}, {}, "A test is .effect, p-value."),
+        (lambda random, effect=0: {"t": (0.5, 2.1)}, {}, "and of .effect, p-value. pairs"),
     ],
 )
 def test_mistakes(counted, design, options, message):
@@ -156,3 +156,25 @@ def test_the_command_its_tables_and_its_report(here, cli):
         "outcomes",
         "distributions",
     ]
+
+
+def test_what_a_design_leaves_undefined_is_counted_and_noted():
+    def design(random, effect):
+        late = random.random() < 0.5
+        return {"test": (1.0, np.nan if late else 0.01), "time": np.inf if late else 1.0}
+
+    result = hk.study(design, fixed={"effect": 1}, null_with={"effect": 0}, replicates=40)
+    lacking = int(result["undefined"].sum())
+    assert 20 < lacking == 80 - result["count"].sum()
+    assert [f"{lacking} of 80" in note for note in result.attrs["notes"][1:]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "returned", [{"test": (0.01, 2.5)}, {"test": "yes"}, {"test": (1, 0.5, 3)}, 0.5]
+)
+def test_a_malformed_return_stops_the_run(returned):
+    def design(random, effect):
+        return returned if random.random() < 0.3 else {"test": (1.0, 0.5)}
+
+    with pytest.raises(hk.HpckitError, match="effect, p-value"):
+        hk.study(design, fixed={"effect": 1}, null_with={"effect": 0}, replicates=40)

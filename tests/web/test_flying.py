@@ -89,7 +89,7 @@ def test_tutorials_trials_policy_stages_and_exports(serve, cli):
 
     table = server.owner("owner/overview")["tables"][1]
     assert "simulated exemplars" in table["caption"]
-    stages = [row[table["columns"].index("stage")] for row in table["rows"]]
+    stages = [row[table["columns"].index("classified_stage")] for row in table["rows"]]
     assert len(stages) == 3 and set(stages) <= {*"1234"}
     zipfile.ZipFile(
         io.BytesIO(server.owner.request("owner/files/trials.zarr.zip").content)

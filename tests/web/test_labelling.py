@@ -11,11 +11,14 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import xarray as xr
+from scipy.stats import gaussian_kde
 
 import hpckit as hk
 from hpckit.example_pool import EPISODES, VIDEOS
 from hpckit.store.importing import trajectories_of
-from hpckit.web.exhibits import Exhibits, videos_in
+from hpckit.web.exhibits import Exhibits
+from hpckit.web.media import Animations, videos_in
 from hpckit.web.writer import Writer
 
 STUDY = """
@@ -42,7 +45,7 @@ def finish(visitor, state, choose=by_position):
     return states
 
 
-def test_a_whole_study_and_its_exports(serve, pool, cli):
+def test_a_whole_study_and_its_exports(serve, pool):
     Path("study.yaml").write_text(STUDY)
     server = serve("label", pool, "--study", "study.yaml")
     steady, fickle = server.visitor(), server.visitor()
@@ -65,8 +68,11 @@ def test_a_whole_study_and_its_exports(serve, pool, cli):
 
     Path("labels.csv").write_bytes(server.owner.request("owner/files/labels.csv").content)
     people = server.owner.request("owner/files/people.csv").text
-    cli("export", "labels.db", "--table", "people", "-o", "people.csv")
-    assert Path("people.csv").read_bytes().decode() == people
+    job = {
+        "output": "out",
+        "steps": {"who": {"run": "export", "source": "labels.db", "table": "people"}},
+    }
+    assert hk.run(job)["who"].read_bytes().decode() == people
     table = pd.read_csv(io.StringIO(people), dtype=str, keep_default_na=False)
     assert table[
         ["labeler", "code", "consistency", "seconds", "answer_remarks"]
@@ -77,7 +83,7 @@ def test_a_whole_study_and_its_exports(serve, pool, cli):
     stored, exported = (
         hk.fit_preferences(name, intervals=False) for name in ("labels.db", "labels.csv")
     )
-    np.testing.assert_allclose(stored["score"], exported["score"])
+    xr.testing.assert_allclose(stored, exported)
     live = {row[0]: row[2] for row in overview["tables"][2]["rows"]}
     assert live == pytest.approx(stored["score"].to_series().to_dict())
 
@@ -86,7 +92,7 @@ def test_nothing_is_lost_or_doubled_by_repeats_and_kills(serve, pool):
     server = serve("label", pool, "--pairs", 20)
     visitor = server.visitor()
     first = visitor.join("w")
-    assert visitor.join(" w ") == first == visitor("state")
+    assert visitor.join(" W ") == first == visitor("state")
     with concurrent.futures.ThreadPoolExecutor(8) as tabs:
         states = list(tabs.map(lambda _: visitor.answer(first, "tie"), range(8)))
     assert sum("repeated" not in own for own in states) == 1
@@ -231,6 +237,7 @@ def test_another_study_is_refused_and_the_labels_stay(serve, pool, cli_error):
     assert "'pairs', which was 20" in refusal(pool)
     hk.write(hk.select(pool, list(range(29))), "fewer.zarr")
     assert "'pool'" in refusal("fewer.zarr", "--pairs", 20)
+    assert "'display', which was animations" in refusal(pool, "--pairs", 20, "--videos", VIDEOS)
     assert "not a trial store" in cli_error("fly", "-o", "labels.db", "--port", 0)
     assert "--url" in refusal(pool, "--host", "0.0.0.0")
     assert "no video of demo_0" in refusal(pool, "--videos", ".", "-o", "new.db")
@@ -254,17 +261,32 @@ def test_exhibits_are_the_stored_features(pool):
         (stored["force"].values.mean(), stored["force"].values.std())
     )
     points = np.linspace(*force["range"], len(force["density"]))
-    assert abs(np.average(points, weights=force["density"]) - force["mean"]) < 0.3 * force["sd"]
-    steps = exhibits.steps(4)
+    smooth = gaussian_kde(stored["force"].values, 0.9 * 30**-0.2)(points)
+    np.testing.assert_allclose(force["density"], smooth / smooth.max(), atol=0.06)
+    steps = exhibits.animations.steps(4)
     assert [track["name"] for track in steps["tracks"]] == ["hand", "object"]
     assert steps["times"][-1] == pytest.approx(stored["total_time"].values[4])
 
 
 def test_videos_are_matched_to_ids_and_never_built_from_them(here):
-    for name in "videos/episode_000007.mp4", "videos/P1/2.WEBM", "outside.mp4":
+    for name in "videos/front/episode_000007.mp4", "videos/P1/2.MP4", "outside.mp4":
         Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).touch()
+        Path(name).write_bytes((VIDEOS / "demo_0.mp4").read_bytes())
     found = videos_in(Path("videos"), np.array(["P1/2", "7"], object))
-    assert [own.name for own in found] == ["2.WEBM", "episode_000007.mp4"]
+    assert [own.name for own in found] == ["2.MP4", "episode_000007.mp4"]
     with pytest.raises(hk.HpckitError, match="no video of"):
         videos_in(Path("videos"), np.array(["../outside"], object))
+    Path("videos/P1/2.MP4").write_bytes(b"")
+    with pytest.raises(hk.HpckitError, match=r"2\.MP4 is damaged"):
+        videos_in(Path("videos"), np.array(["P1/2"], object))
+    Path("videos/episode_7.webm").touch()
+    with pytest.raises(hk.HpckitError, match="several videos"):
+        videos_in(Path("videos"), np.array(["7"], object))
+
+
+def test_animations_of_milliseconds_and_of_unlike_units():
+    steps = np.arange(41.0)
+    columns = {"timestamp": 1.7e12 + 50 * steps, "hand_x": steps / 99, "hand_y": -steps / 99}
+    trials = trajectories_of(pd.DataFrame(columns | {"gaze_x": 9 * steps, "gaze_y": steps}))
+    both, hand = (Animations(trials, trials, own).steps(0) for own in (None, ["hand*"]))
+    assert (both["times"][-1], both["tracks"], len(hand["tracks"])) == (pytest.approx(2), [], 1)

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import hpckit as hk
+from hpckit.example_pool import VIDEOS
 from hpckit.store.trial_store import TrialStore
 
 pytestmark = pytest.mark.browser
@@ -70,7 +71,7 @@ def test_a_labelling_study_from_link_to_code(serve, new_page):
     ready(page, 1)
     page.reload()
     ready(page, 1)
-    ready(other := new_page(page.url), 1)
+    ready(other := new_page(f"{page.url}#_=_"), 1)
     page.keyboard.press("ArrowDown")
     ready(page, 2)
     other.keyboard.press("ArrowRight")
@@ -88,6 +89,7 @@ def test_a_labelling_study_from_link_to_code(serve, new_page):
     page.get_by_label("6").check()
     page.get_by_label("Right one").check()
     page.get_by_label("Anything else?").fill(MARKUP)
+    page.reload()
     page.get_by_role("button", name="Finish").click()
     code = page.locator("#code").inner_text()
     timed = hk.LabelStore("labels.db").timed_labels()
@@ -125,6 +127,16 @@ def test_the_baseline_animates_with_no_aids_and_leaves_out_loading(serve, new_pa
     [(label, seconds)] = hk.LabelStore("labels.db").timed_labels()
     assert label.labeler == "abc"
     assert 0.5 <= seconds < (page.evaluate("performance.now()") - loaded) / 1000
+
+
+def test_the_owner_learns_of_a_video_that_does_not_play(serve, new_page):
+    hk.write(hk.from_arrays([[1, 2], [3, 4]]), "pool.zarr")
+    Path("videos").mkdir()
+    for name, length in ("0.mp4", None), ("1.mp4", 100):
+        Path("videos", name).write_bytes((VIDEOS / "demo_0.mp4").read_bytes()[:length])
+    server = serve("label", "pool.zarr", "--videos", "videos")
+    expect(begin(new_page(server.link), "w").locator("#sheet")).to_contain_text("cannot play")
+    assert server.owner("owner/overview")["facts"]["Videos that did not play"] == "1.mp4"
 
 
 def test_flying_by_keyboard_and_by_gamepad(serve, new_page):

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from hpckit.errors import HpckitError
+from hpckit.errors import HpckitError, missing_extra
 
 WORKER_NUMBER = "HPCKIT_WORKER_NUMBER"
 """Local workers are numbered in this variable, so that each takes another GPU."""
@@ -41,9 +41,7 @@ class Stream:
 @functools.cache
 def _opened() -> tuple[Callable[[], Any], "queue.LifoQueue[Stream]"]:
     if not importlib.util.find_spec("numba_cuda"):
-        raise HpckitError(
-            "The device cuda needs the cuda extra. In hpckit's folder: pip install '.[cuda]'"
-        )
+        raise missing_extra("The device cuda", "cuda")
     from numba import cuda
 
     if not cuda.is_available():

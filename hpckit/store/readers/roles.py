@@ -32,6 +32,7 @@ _TIME = re.compile(
     rf"(?:_?({'|'.join(_UNITS)}))?"
 )
 _CLOCK_WORD = re.compile(r"time|stamp|clock|^(ms|msec|sec|secs)$|^t_")
+_IN_SECONDS = re.compile(r"[(\[](ms|s|sec)[)\]]\s*$")
 _COUNTER = re.compile(rf"(time_?step|step|frame|sample|tick){names.ID_SUFFIX}")
 _ROW_NUMBER = re.compile(r"index|idx|row|unnamed_(0(_\d+)?|1)|(index_)?level_0|index_level_\d")
 _KNOWN_VARIABLES = "participant", "group", "trial", "mode", "landing", "score", "label", "session"
@@ -62,7 +63,10 @@ def bookkeeping(cells: Mapping[str, pd.Series]) -> list[str]:
         return [name for name in cells if pattern.fullmatch(names.plain(name))]
 
     rising = [
-        name for name in cells if _CLOCK_WORD.search(names.plain(name)) and rises(cells[name])
+        name
+        for name in cells
+        if (_CLOCK_WORD.search(names.plain(name)) or _IN_SECONDS.search(name))
+        and rises(cells[name])
     ]
     exact = [name for name in cells if names.plain(name) == "time"]
     found = *exact, *matching(_TIME), *rising, *matching(_COUNTER), *matching(_ROW_NUMBER)

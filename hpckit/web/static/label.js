@@ -1,7 +1,8 @@
 import { densityChart } from "./density.js";
-import { $, html, next, sleep, trouble } from "./dom.js";
+import { $, html, next, sleep } from "./dom.js";
 import { hidePreview, keyframeButtons } from "./keyframes.js";
 import { Player } from "./player.js";
+import { Refusal } from "./server.js";
 import { runStudy } from "./study.js";
 
 const KEYS = { ArrowLeft: "left", ArrowDown: "tie", ArrowRight: "right" };
@@ -10,15 +11,15 @@ const KEPT_MEDIA = 40, MOST_STEPS = 40;
 const DEAF_SECONDS = 0.5;
 const choices = [...$("#choices").children];
 
-// Counts while the page is visible, and goes on after a reload.
+// Counts while the page is visible, and goes on when it is opened again.
 function stopwatch(name) {
-  const [before, kept] = JSON.parse(sessionStorage.getItem("stopwatch")) ?? [];
+  const [before, kept] = JSON.parse(localStorage.getItem("stopwatch")) ?? [];
   let seconds = before === name ? kept : 0;
   let since = document.hidden ? null : performance.now();
   const lap = () => {
     seconds += since === null ? 0 : (performance.now() - since) / 1000;
     since = document.hidden ? null : performance.now();
-    sessionStorage.setItem("stopwatch", JSON.stringify([name, seconds]));
+    localStorage.setItem("stopwatch", JSON.stringify([name, seconds]));
   };
   document.onvisibilitychange = onpagehide = lap;
   return () => {
@@ -80,7 +81,7 @@ addEventListener("keydown", (event) => {
   const isBusy = $("#task").hidden || $("#message").open || event.target.matches("select, input:focus-visible");
   if (isBusy || event.altKey || event.ctrlKey || event.metaKey) return;
   const button = event.key === " " ? $("#both") : choices.find((own) => own.dataset.winner === KEYS[event.key]);
-  if (!button) return;
+  if (!button || (event.key === " " && event.target.matches("button"))) return;
   event.preventDefault();
   if (!event.repeat) button.click();
 });
@@ -104,7 +105,11 @@ runStudy(async ({ ask }) => {
     for (const button of choices) button.disabled = true;
     const pair = await Promise.all(state.sides.map(mediaOf));
     const players = pair.map((media) => new Player(media, pair));
-    await Promise.all(players.map((player) => player.loaded));
+    const unplayed = async (k) => {
+      await ask("unplayed", { position: state.sides[k].position });
+      throw new Refusal(415, "This browser cannot play a video. Try another, or tell the study's owner.");
+    };
+    await Promise.all(players.map((player, k) => player.loaded.catch(() => unplayed(k))));
     showPair(state, players, features);
     $("#task").dataset.number = state.number;
 
@@ -117,7 +122,6 @@ runStudy(async ({ ask }) => {
     for (const player of players) player.close();
 
     const after = await ask("answer", { number: state.number, winner, seconds });
-    trouble(after.repeated ? "You had already answered that pair, and your first answer counts." : "");
     if (after.message) await showMessage(after);
     return after;
   };

@@ -25,7 +25,7 @@ export class Player {
     this.loaded = new Promise((resolve, reject) => {
       if (!this.#address) resolve();
       screen.onloadeddata = resolve;
-      screen.onerror = () => reject(new Error("This browser cannot play a video. Please tell the study's owner."));
+      screen.onerror = reject;
     });
 
     const toggle = () => (screen.paused ? this.play() : this.pause());

@@ -1,11 +1,11 @@
 // What both studies share: entering, the questionnaire and the completion code.
 
-import { $, html } from "./dom.js";
+import { $, html, trouble } from "./dom.js";
 import { call, Refusal, takeFragment } from "./server.js";
 
 const query = new URLSearchParams(location.search);
 const key = query.get("study") ?? "";
-const tokenName = (worker) => `hpckit ${key} ${worker.trim()}`;
+const tokenName = (worker) => `hpckit ${key} ${worker.normalize("NFKC").trim().toLowerCase()}`;
 
 function sheet(...children) {
   $("#sheet")?.remove();
@@ -30,17 +30,19 @@ function submitted(label, children, send) {
 
 async function enter(about) {
   const named = ["worker", "PROLIFIC_PID", "workerId"].map((name) => query.get(name)).find(Boolean) ?? "";
-  const given = takeFragment();
-  if (given) localStorage.setItem(tokenName(named), given);
-  const known = localStorage.getItem(tokenName(named));
-  const state = known && (await call("state", known).catch(() => null));
-  if (state) return { token: known, state };
+  for (const token of [takeFragment(), localStorage.getItem(tokenName(named))]) {
+    const state = token && (await call("state", token).catch(() => null));
+    if (!state) continue;
+    localStorage.setItem(tokenName(named), token);
+    return { token, state };
+  }
 
   const id = html("input", { name: "worker", value: named, required: "", maxlength: 100, autocomplete: "off" });
   const parts = [
     html("h1", {}, about.title),
     html("p", {}, about.instructions),
     about.simulated && html("p", { class: "quiet" }, "These trajectories are simulated."),
+    about.needs && html("p", {}, html("strong", {}, `You need ${about.needs}.`)),
     html("label", {}, "Your id", id),
   ];
   return submitted("Begin", parts, async () => {
@@ -67,13 +69,17 @@ function field(question, place, longest) {
 
 function questionnaire({ questions, longest }, ask) {
   const fields = questions.map((question, place) => field(question, place, longest));
-  return submitted("Finish", [html("h1", {}, "A few last questions"), fields], (form) => {
+  const done = submitted("Finish", [html("h1", {}, "A few last questions"), fields], (form) => {
     const answers = questions.map(({ name, answers }, place) => {
       const value = form.get(`q${place}`);
       return [name, answers ? answers[value] : value.replaceAll("\r\n", "\n")];
     });
     return ask("responses", { answers: Object.fromEntries(answers) });
   });
+  const form = $("#sheet"), draft = `draft ${location.search}`;
+  for (const [name, value] of JSON.parse(sessionStorage.getItem(draft)) ?? []) form.elements[name].value = value;
+  form.oninput = () => sessionStorage.setItem(draft, JSON.stringify([...new FormData(form)]));
+  return done.finally(() => sessionStorage.removeItem(draft));
 }
 
 // `setUp({about, ask, token})` gives a function that takes a state of the task to the next state.
@@ -88,6 +94,7 @@ export async function runStudy(setUp) {
       $("#sheet")?.remove();
       $("#task").hidden = false;
       state = await advance(state);
+      trouble(state.repeated ? "You had already answered that, and your first answer counts." : "");
     }
     if (state.page === "questions") state = await questionnaire(state, ask);
     const code = html("p", { id: "code" }, state.code);

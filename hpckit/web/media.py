@@ -1,0 +1,109 @@
+"""How a trajectory is played to a labeler: as its video, or as an animation of its steps."""
+
+import itertools
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hpckit.errors import HpckitError, listing
+from hpckit.manipulation.definitions import EFFICIENCY
+from hpckit.store import names
+from hpckit.store.trajectories import FEATURES, Trajectories
+
+_SIGNATURES = {".mp4": (4, b"ftyp"), ".webm": (0, b"\x1aE\xdf\xa3")}
+_MOST_STEPS, _MOST_TRACKS, _MOST_TRACES, _LOOKED_AT = 600, 3, 32, 20
+_UNTIMED_RATE, _LONGEST_STEP_SECONDS, _MOST_UNLIKE_SIZES = 20, 0.5, 30
+
+
+def videos_in(folder: Path, ids: np.ndarray) -> list[Path]:
+    """Files are listed and then matched, so that no id is ever made into a path."""
+    if not folder.is_dir():
+        raise HpckitError(f"There is no folder {folder} of videos.")
+    found: dict[str, list[Path]] = {}
+    for path in sorted(folder.rglob("*")):
+        if path.suffix.lower() in _SIGNATURES and path.is_file():
+            found.setdefault(path.relative_to(folder).with_suffix("").as_posix(), []).append(path)
+            if lerobot := re.fullmatch(r"episode_0*(\d+)", path.stem):
+                found.setdefault(lerobot[1], []).append(path)
+    if absent := [name for name in ids if name not in found]:
+        raise HpckitError(
+            f"{folder} has no video of {listing(absent, 4)}. Name each by its trajectory's id, as "
+            f"{absent[0]}.mp4 or .webm."
+        )
+    for name in ids:
+        if len(found[name]) > 1:
+            raise HpckitError(
+                f"{name!r} has several videos: {listing(found[name], 2)}. Name a folder that has "
+                "one each."
+            )
+        start, signature = _SIGNATURES[(path := found[name][0]).suffix.lower()]
+        with path.open("rb") as file:
+            if file.read(start + len(signature))[start:] != signature:
+                raise HpckitError(f"{path} is damaged, or is no {path.suffix} video.")
+    return [found[name][0] for name in ids]
+
+
+def _points(trials: Trajectories) -> dict[str, list[str]]:
+    """Channels that differ only in a last x, y and perhaps z, if one picture can hold them all."""
+    axes: dict[str, dict[str, str]] = {}
+    for name in trials.channels:
+        if match := re.fullmatch(r"(|.*[._ ])([xyz])", name, re.IGNORECASE):
+            axes.setdefault(match[1].rstrip("._ "), {})[match[2].lower()] = name
+    whole = [(point, own) for point, own in axes.items() if {"x", "y"} <= own.keys()]
+    points = {point: [own[axis] for axis in sorted(own)] for point, own in whole[:_MOST_TRACKS]}
+    few = trials.take(slice(_LOOKED_AT))
+    sizes = [np.ptp(few.with_channels(own).values(), axis=0).max() for own in points.values()]
+    return points if sizes and max(sizes) <= _MOST_UNLIKE_SIZES * min(sizes) else {}
+
+
+class Animations:
+    """Of points that move if there are any, and else of every channel over time."""
+
+    def __init__(
+        self, recorded: Trajectories, measured: Trajectories, channels: list[str] | None
+    ) -> None:
+        bodies = measured.with_channels(
+            [n for n in measured.channels if n.startswith(f"{EFFICIENCY}.")]
+        )
+        if channels:
+            trials = recorded.with_channels(names.chosen(channels, recorded.channels))
+        else:
+            trials = bodies if _points(bodies) else recorded
+        self._points = _points(trials)
+        self._trials = trials.with_channels(
+            [*itertools.chain(*self._points.values())] or trials.channels
+        )
+        if len(self._trials.channels) > _MOST_TRACES:
+            raise HpckitError(
+                f"At most {_MOST_TRACES} channels can be animated, and the pool has "
+                f"{listing(trials.channels, 6)}. Choose some with --channels, or give --videos."
+            )
+        steps = np.diff(trials.take([int(trials.lengths.argmax())]).times())
+        step, unit = (
+            float(np.median(steps)) if len(steps) else 1.0,
+            trials.attrs.get("seconds_per_time_unit"),
+        )
+        # A slower clock is in other units, or not for watching. Keyframes are in its seconds,
+        # though.
+        is_real_time = unit and (step * unit <= _LONGEST_STEP_SECONDS or FEATURES in trials.attrs)
+        self._seconds_per_unit = unit if is_real_time else 1 / (_UNTIMED_RATE * step)
+        pace = "in real time" if is_real_time else f"at {_UNTIMED_RATE} steps a second"
+        self.description = f"animations of {listing(self._trials.channels, 9)}, {pace}"
+
+    def steps(self, position: int) -> dict[str, Any]:
+        trial = self._trials.take([position])
+        times = trial.times()
+        rows = np.linspace(0, len(times) - 1, min(len(times), _MOST_STEPS)).round().astype(np.int64)
+        group = trial.channels[0].rpartition(".")[0] + "."
+        prefix = len(group) * all(name.startswith(group) for name in trial.channels)
+        return {
+            "times": ((times[rows] - times[0]) * self._seconds_per_unit).tolist(),
+            "names": [name[prefix:] for name in trial.channels],
+            "channels": trial.values()[rows].T.tolist(),
+            "tracks": [
+                {"name": point.rpartition(".")[2], "axes": list(map(trial.channels.index, own))}
+                for point, own in self._points.items()
+            ],
+        }
