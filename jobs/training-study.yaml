@@ -3,11 +3,11 @@
 output: results/training-study
 
 steps:
-  # 11 against 12 people, as in the paper, and larger groups.
+  # 11 against 12 people, as in the paper, and a larger study.
   power:
     run: study
     design: training
-    grid: {n: [11, 30, 60]}
+    grid: {n: [11, 30]}
     replicates: 1000
 
   # Any difference between the policies comes from the model of learners. In the first of these
@@ -23,12 +23,13 @@ steps:
         assistance-helps: {help_to_novices: 4, help_to_experts: 2}
         assistance-harms: {help_to_novices: 0, help_to_experts: 0}
         bias-matters: {confidence_bias: 40, miscalibration_cost: 2, bias_correction: 0.3}
+        overconfident: {help_to_novices: 0, help_to_experts: 0, spread: 0.15, initial_confidence: 90, confidence_rate: 0.02, miscalibration_cost: 0}
 
   # Search the policy's thresholds, and run the best again on fresh seeds.
   thresholds:
     run: study
     design: training
-    replicates: 200
+    replicates: 100
     maximize: score_gain
     grid:
       policy.score: [500, 650, 810, 900, 960]

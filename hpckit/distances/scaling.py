@@ -16,8 +16,6 @@ _LARGEST_SPREAD = 1e140
 _FLOAT32_RANGE = 1e10
 _SAMPLE_STEPS = 128
 
-"""(values, offsets), as the kernels take them."""
-
 
 @dataclasses.dataclass(frozen=True)
 class Survey:

@@ -67,7 +67,8 @@ def _draw_lines(axes: Axes, table: pd.DataFrame, name: str, across: str, others:
     families = list(grid.groupby(others, sort=False)) if others else [((), grid)]
     for values, own in (families[k] for k in evenly(len(families), _MOST_LINES)):
         label = ", ".join(
-            f"{short(key)}={short(value)}" for key, value in zip(others, values, strict=True)
+            f"{short(key.removeprefix('grid_'))}={short(value)}"
+            for key, value in zip(others, values, strict=True)
         )
         axes.plot(own[across], own[name], ".-", label=label or "as set")
         axes.fill_between(own[across], own[f"{name}_low"], own[f"{name}_high"], alpha=0.18)

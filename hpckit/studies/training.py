@@ -1,5 +1,6 @@
 """The training experiment of Yuh et al., as a design."""
 
+import dataclasses
 import functools
 import json
 from typing import Any
@@ -87,6 +88,9 @@ def design(random: np.random.Generator, **parameters: Any) -> dict[str, Any]:
     experiment = Experiment(setup, len(people), own.trials, int(random.integers(1 << 62)))
     flights = experiment.train(people)
     stages = _stages(setup, experiment.flown(flights)).reshape(len(people), -1)
+    # Only a simulation can take the same people through the other policy as well.
+    control = _prepared(json.dumps(parameters | {"null": True}, sort_keys=True))[1]
+    otherwise = dataclasses.replace(experiment, setup=control).train(people[: own.n])
 
     late = {name: values[:, -LATE_TRIALS:] for name, values in flights.items()}
     kept = flights["mode"].any(axis=1) | (not own.exclude)
@@ -106,7 +110,7 @@ def design(random: np.random.Generator, **parameters: Any) -> dict[str, Any]:
         ),
         "miscalibration": welch(*groups(gaps.mean(axis=1))),
         "policy_score": late["score"][first].mean(),
-        "score_gain": late["score"][first].mean() - late["score"][~first].mean(),
+        "score_gain": late["score"][first].mean() - otherwise["score"][:, -LATE_TRIALS:].mean(),
         "assisted_share": flights["mode"][first].mean(),
         "excluded": (~kept).sum(),
         "classifier_accuracy": (stages == flights["stage"]).mean(),

@@ -31,9 +31,7 @@ def test_a_training_replicate_is_the_analysis_of_a_simulated_study():
 def test_a_policy_matters_only_through_the_learner_model():
     def gain(**learners):
         options = {"n": 40, "policy": [{"modes": ["shared"]}], "learners": learners}
-        return mean_of(training.design, "score_gain", 2, **options) - mean_of(
-            training.design, "score_gain", 2, null=True, **options
-        )
+        return mean_of(training.design, "score_gain", 2, **options)
 
     assert gain(**INDIFFERENT) == 0
     assert gain(help_to_novices=0, help_to_experts=0) < -50
