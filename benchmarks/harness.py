@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import io
 import json
+import math
 import os
 import subprocess
 import sys
@@ -80,13 +81,14 @@ class Bench:
 
     def peers(self, at_hand, others, **options):
         """Time those peers that hpckit's own environment has and, given theirs, the others too."""
-        python = os.path.abspath(self.peers_python or sys.executable)
-        return [
-            self.time(name, python, **options)
-            for name in at_hand + others * bool(self.peers_python)
+        ours = [self.time(name, **options) for name in at_hand]
+        if not self.peers_python:
+            return ours
+        return ours + [
+            self.time(name, os.path.abspath(self.peers_python), **options) for name in others
         ]
 
-    def command(self, *arguments, before=None, **environment):
+    def command(self, *arguments, cap=math.inf, **environment):
         """Time an hpckit command from start to exit. The peak is that of its largest process."""
         start, peak = time.perf_counter(), 0
         command = [sys.executable, "-m", "hpckit", *map(str, arguments)]
@@ -96,7 +98,7 @@ class Bench:
                 main(command[3:])
             summary = json.loads(printed.buffer.getvalue())
             return Timing("hpckit", time.perf_counter() - start, peak_memory(), summary)
-        settings = {"cwd": self.folder, "env": os.environ | environment, "preexec_fn": before}
+        settings = {"cwd": self.folder, "env": os.environ | environment}
         with psutil.Popen(command, stdout=subprocess.PIPE, **settings) as run:
             while True:
                 try:
@@ -106,6 +108,8 @@ class Bench:
                     peak = max(
                         peak, *(peak_memory(process.pid) for process in [run, *run.children()])
                     )
+                    if peak > cap:
+                        run.kill()
             if status:
                 raise RuntimeError(f"{command} failed")
             return Timing("hpckit", time.perf_counter() - start, peak, json.load(run.stdout))

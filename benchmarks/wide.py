@@ -1,7 +1,6 @@
 """Every feature through each interface, and at ten times its usual size."""
 
 import json
-import resource
 import shutil
 
 import numpy as np
@@ -109,9 +108,6 @@ def growth(bench):
     columns = "Time", "Peak MB", "At ten times the size", "Peak MB", "Growth in time"
     heading(f"Commands under a cap of {MEMORY_CAP >> 30} GB", "Usual size", *columns)
 
-    def capped():
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
-
     for case, (_, _, usual) in list(SIZES.items())[: None if bench.shrink == 1 else 2]:
         label, runs = None, []
         for count in bench.count(usual), 10 * bench.count(usual):
@@ -119,7 +115,7 @@ def growth(bench):
             if not runs:
                 label = made.label
                 _as_command(bench, made.step)  # It may compile.
-            runs.append(_as_command(bench, made.step, before=capped))
+            runs.append(_as_command(bench, made.step, cap=MEMORY_CAP))
         row(
             label,
             *(cell(run) for run in runs for cell in (seconds, memory)),

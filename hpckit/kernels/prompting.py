@@ -9,7 +9,7 @@ import numpy as np
 
 from hpckit.kernels.compiler import inlined, kernel
 
-_SCARCE = 3
+_SCARCE = 6
 
 
 class Clusters(NamedTuple):

@@ -158,8 +158,8 @@ def test_every_example_runs_at_a_small_size(here, path):
     shutil.copytree(path.parent / "simulated-logs", "simulated-logs")
     for name in "simulated-labels.csv", "two_groups.py":
         shutil.copy(path.with_name(name), ".")
-    Path("example_pool").symlink_to(ROOT / "hpckit/example_pool")
-    job = yaml.safe_load(path.read_text().replace("../hpckit/", ""))
+    Path("example-pool").symlink_to(path.with_name("example-pool"))
+    job = yaml.safe_load(path.read_text())
     jsonschema.validate(job, json.loads(schemas()["job.schema.json"]))
     for step in job["steps"].values():
         step |= SMALL[step["task"]] if step["run"] == "simulate" else {}
