@@ -35,6 +35,11 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile on first use: serial, free of the GIL, and allocating nothing."""
+    # Numba tells a closure's variants apart by a count within one process. Two that were cached by
+    # different processes could share a symbol, and the first to load would then stand in for both.
+    if function.__closure__:
+        variant = hashlib.sha256(repr(_identity(function)).encode()).hexdigest()
+        function.__qualname__ += f"_{variant[:16]}"
     dispatcher = numba.njit(nogil=True, error_model="numpy", _nrt=False, **options)(function)
     dispatcher._cache = _MachineCodeCache(function)
     return dispatcher

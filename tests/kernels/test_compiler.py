@@ -34,3 +34,23 @@ def test_editing_another_kernel_file_recompiles(here):
     with open("hpckit/kernels/vector.py", "a") as file:
         file.write("# edited\n")
     assert python(RUN, HPCKIT_CACHE_DIR="cache") == "8.0 compiled"
+
+
+SEARCH = """
+import numpy as np
+from hpckit.kernels.search import nearest
+for channels, window in {}:
+    x = np.random.default_rng(0).normal(size=(40, 20, channels))
+    sides = [(own.reshape(-1, channels), 20 * np.arange(len(own) + 1)) for own in (x[:1], x[1:])]
+    numbers = np.array([-1]), np.arange(39)
+    print(nearest(*sides, numbers, 1, window=window, squared=True, normalize=False)[0].item())
+"""
+
+
+def test_variants_compiled_by_different_processes_keep_their_own_code(tmp_path):
+    def search(*variants):
+        return python(SEARCH.format(variants), HPCKIT_CACHE_DIR=str(tmp_path)).split()
+
+    search((2, None))  # With the shared helpers cached, Numba numbers the next two variants alike.
+    alone = search((1, 2)) + search((2, 2))
+    assert search((1, 2), (2, 2)) == alone
