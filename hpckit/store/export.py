@@ -1,6 +1,7 @@
 """Write results as CSV that is safe to open in a spreadsheet."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -68,10 +69,21 @@ def result_rows(result: "xr.Dataset") -> Iterator[Sequence]:
     )
 
 
-def matrix_rows(matrix: "xr.DataArray") -> Iterator[list]:
-    yield ["id", *map(as_text, matrix["col"].values)]
+def write_matrix(path: Path, matrix: "xr.DataArray") -> None:
+    """Arrow spells the numbers, as exactly as Python does and several times as fast."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
     height = max(1, _VALUES_PER_READ // matrix.shape[1])
-    for start in range(0, len(matrix), height):
-        part = matrix[start : start + height]
-        for label, values in zip(part["row"].values, part.values, strict=True):
-            yield [as_text(label), *values]
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerow(["id", *map(as_text, matrix["col"].values)])
+        for start in range(0, len(matrix), height):
+            part = matrix[start : start + height]
+            for label, values in zip(part["row"].values, part.values, strict=True):
+                cells = pa.ListArray.from_arrays([0, len(values)], pc.cast(values, pa.string()))
+                file.write(f"{_quoted(as_text(label))},{pc.binary_join(cells, ',')[0]}\r\n")
+
+
+def _quoted(cell: str) -> str:
+    csv.writer(line := io.StringIO()).writerow([cell])
+    return line.getvalue().removesuffix("\r\n")

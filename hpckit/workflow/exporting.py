@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hpckit.errors import HpckitError
 from hpckit.store import folders
 from hpckit.store.database import mark_of
-from hpckit.store.export import matrix_rows, new_file, result_rows, write_csv
+from hpckit.store.export import new_file, result_rows, write_csv, write_matrix
 from hpckit.store.matrix_store import open_matrix
 from hpckit.store.result_store import open_result, with_variables
 from hpckit.store.trajectories import LENGTH
@@ -45,7 +45,7 @@ def export(step: ExportStep, output: Path, overwrite: bool) -> dict[str, Any]:
     matrix = open_matrix(source)
     with new_file(output, overwrite) as draft:
         if step.format == "csv":
-            write_csv(draft, matrix_rows(matrix))
+            write_matrix(draft, matrix)
         else:
             from hpckit.report.heatmap import save_matrix
 
