@@ -10,7 +10,7 @@ import itertools
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from hpckit.preferences.bradley_terry import EXACT, ROUGH, Fit, Likelihood
 from hpckit.preferences.comparisons import Comparisons
@@ -57,8 +57,8 @@ class Judgement:
 
 def _log_chances(gaps: np.ndarray, tie: np.ndarray | float) -> np.ndarray:
     """Along a new last axis: left, tie and right."""
-    odds = np.stack(np.broadcast_arrays(gaps / 2, tie, -gaps / 2), axis=-1)
-    return odds - logsumexp(odds, axis=-1, keepdims=True)
+    total = np.logaddexp(np.logaddexp(gaps / 2, -gaps / 2), tie)
+    return np.stack([gaps / 2 - total, tie - total, -gaps / 2 - total], axis=-1)
 
 
 def _gaps_without_own(fit: Fit) -> np.ndarray:

@@ -253,14 +253,15 @@ class Labeling:
         self._pairs.tally(pair, score)
         if self._model:
             self._model.learn(pair, score)
-        a, b = clusters = [int(self.pool.clusters[item]) for item in pair]
+        a, b = map(self.pool.clusters.item, pair)
         combination = combination_of(a, b)
         own.done[combination] += 1
         # Within a combination, a score is always that of the lower cluster's trajectory.
         add_to(self._clusters.tallies, combination, score if a <= b else 1 - score)
-        for item, cluster in zip(pair, clusters, strict=True):
-            own.shown[cluster] += item not in own.seen
-        own.seen.update(pair)
+        for item in pair:
+            if item not in own.seen:
+                own.seen.add(item)
+                own.shown[self.pool.clusters[item]] += 1
 
 
 def _pair(sides: tuple[int, int]) -> Pair:
