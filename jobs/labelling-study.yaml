@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/job.schema.json
-# The FARPLS experiment on simulated labelers. It takes about 15 core-minutes.
+# The FARPLS experiment on simulated labelers. It takes about 10 core-minutes.
 output: results/labelling-study
 
 steps:

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/job.schema.json
-# The training experiment of Yuh et al. on simulated learners. It takes about 20 core-minutes.
+# The training experiment of Yuh et al. on simulated learners. It takes about 15 core-minutes.
 output: results/training-study
 
 steps:
