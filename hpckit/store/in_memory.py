@@ -27,9 +27,12 @@ def tables_in(source: Any) -> dict[str, Any] | None:
         return {"0": source}
     if not isinstance(source, list | tuple | Mapping) or not source:
         return None
-    frames = source if isinstance(source, Mapping) else dict(enumerate(source))
-    named = all(is_table(f) and f.columns.dtype.kind == "O" for f in frames.values())
-    return {str(name): frame for name, frame in frames.items()} if named else None
+    frames = {}
+    for name, frame in source.items() if isinstance(source, Mapping) else enumerate(source):
+        if not is_table(frame) or frame.columns.dtype.kind != "O":
+            return None
+        frames[str(name)] = frame
+    return frames
 
 
 def real_numbers(values: Any, what: str) -> np.ndarray:
@@ -143,9 +146,11 @@ def from_series(
     times = None if time is None else _times(time, lengths)
     labels = numbered(len(lengths)) if ids is None else ids
     made = Trajectories.end_to_end(labels, lengths, names, signal, time=times)
+    if not variables:
+        return made
     variables = {
         name: [value] * len(made) if np.isscalar(value) else value
-        for name, value in (variables or {}).items()
+        for name, value in variables.items()
     }
     if ids is not None:
         variables = {
