@@ -15,6 +15,7 @@ from hpckit.errors import HpckitError, listing
 from hpckit.kernels.comparisons import Graph
 from hpckit.preferences.label_store import LabelStore
 from hpckit.preferences.options import OUTCOMES, ColumnOptions
+from hpckit.preferences.pairs import pair_keys
 from hpckit.preferences.protocol import Label
 from hpckit.store import capacity, names
 from hpckit.store.database import mark_of
@@ -51,8 +52,7 @@ class Comparisons:
         return self.take(~self.checks) if self.checks.any() else self
 
     def pair_keys(self) -> np.ndarray:
-        low, high = np.minimum(*self.graph[:2]), np.maximum(*self.graph[:2])
-        return low.astype(np.int64) * len(self.items) + high
+        return pair_keys(self.graph.left, self.graph.right, len(self.items))
 
     def oriented(self) -> np.ndarray:
         """The outcomes as if the lower item were always on the left."""

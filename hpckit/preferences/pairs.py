@@ -27,6 +27,21 @@ def combination_of(a: Any, b: Any) -> Any:
     return high * (high + 1) // 2 + a + b - high
 
 
+def pair_keys(left: np.ndarray, right: np.ndarray, count: int) -> np.ndarray:
+    """One number for each pair among `count` items, whichever is on the left."""
+    return np.minimum(left, right).astype(np.int64) * count + np.maximum(left, right)
+
+
+def labels_per_pair(left: np.ndarray, right: np.ndarray, count: int) -> np.ndarray:
+    """For the pairs that have any."""
+    return np.unique(pair_keys(left, right, count), return_counts=True)[1]
+
+
+def fewest_labels(per_pair: np.ndarray, count: int) -> int:
+    """On any pair at all, so 0 while one has none."""
+    return int(per_pair.min()) if len(per_pair) == count * (count - 1) // 2 else 0
+
+
 @dataclasses.dataclass(frozen=True)
 class Pool:
     ids: np.ndarray

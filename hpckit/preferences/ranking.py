@@ -18,6 +18,7 @@ from hpckit.preferences.comparisons import Comparisons, read_comparisons
 from hpckit.preferences.intervals import score_intervals
 from hpckit.preferences.labelers import FEWEST_LABELERS, conduct, weighed
 from hpckit.preferences.options import AUTO_PRIOR, ColumnOptions, RankOptions
+from hpckit.preferences.pairs import labels_per_pair
 from hpckit.preferences.reward import Features, reward_model
 from hpckit.store import capacity, folders
 from hpckit.store.options import ReadOptions, TextOptions
@@ -179,9 +180,8 @@ def _scores(fit: Fit, counted: Comparisons) -> dict[str, Any]:
 
 def _labels(counted: Comparisons) -> dict[str, Any]:
     """The labels that counted, by position, and how many pairs have each number of them."""
-    times, pairs = np.unique(
-        np.unique(counted.pair_keys(), return_counts=True)[1], return_counts=True
-    )
+    per_pair = labels_per_pair(counted.graph.left, counted.graph.right, len(counted.items))
+    times, pairs = np.unique(per_pair, return_counts=True)
     own = {f"label_{name}": ("label", values) for name, values in counted.graph._asdict().items()}
     return own | {"times_labelled": times, "pairs": ("times_labelled", pairs)}
 

@@ -29,9 +29,9 @@ def new_names(requests: list[str] | None, known: Iterable[str]) -> dict[str, str
 
 
 def renamed(trajectories: Trajectories, requests: list[str] | None) -> Trajectories:
-    new, attrs = new_names(requests, trajectories.variables), trajectories.attrs
     if not requests:
         return trajectories
+    new, attrs = new_names(requests, trajectories.variables), trajectories.attrs
     return trajectories.replace(
         variables={new[name]: own for name, own in trajectories.variables.items()},
         variable_attrs={

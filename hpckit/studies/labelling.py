@@ -12,7 +12,7 @@ from hpckit.errors import HpckitError
 from hpckit.example_pool import example_pool
 from hpckit.parameters import Parameters
 from hpckit.preferences.options import METRICS, Metric, Strategy
-from hpckit.preferences.pairs import Pool
+from hpckit.preferences.pairs import Pool, fewest_labels, labels_per_pair
 from hpckit.preferences.protocol import Labeling
 from hpckit.store import folders
 from hpckit.store.importing import trajectories_of
@@ -45,9 +45,6 @@ def pool_and_merits(path: str | None, digest: str = "") -> tuple[Pool, np.ndarra
 
 def _outcomes(name: str, group: Session, pool: Pool, merits: np.ndarray) -> dict[str, float]:
     graph, size = group.graph, len(merits)
-    pairs = np.unique(
-        np.minimum(*graph[:2]).astype(np.int64) * size + np.maximum(*graph[:2]), return_counts=True
-    )[1]
     # Where each labeler first meets each cluster, counted in their own pairs.
     order = np.argsort(graph.labeler, kind="stable")
     met = pool.clusters[np.column_stack(graph[:2])[order]].reshape(
@@ -60,7 +57,7 @@ def _outcomes(name: str, group: Session, pool: Pool, merits: np.ndarray) -> dict
         "consistency_sd": group.consistency.std(ddof=1),
         "seconds": group.seconds.mean(),
         "seconds_sd": group.seconds.std(ddof=1),
-        "fewest_labels": pairs.min() * (len(pairs) == size * (size - 1) // 2),
+        "fewest_labels": fewest_labels(labels_per_pair(graph.left, graph.right, size), size),
         "pairs_to_see_all_clusters": firsts.max(axis=1).mean(),
         "ranking_tau": ranking,
         "weights_correlation": weights,

@@ -23,7 +23,7 @@ class Replicates:
         self._count, self.reused = count, 0
         self._columns: dict[tuple[str, str], np.ndarray] = {}
         self._errors: dict[str, np.ndarray] = {}
-        self._first_seen: dict[str, tuple] = {}
+        self._first_seen: dict[str, int] = {}
 
     @property
     def names(self) -> list[str]:
@@ -52,7 +52,7 @@ class Replicates:
         self.reused += retry * int(kept.sum())
         for place, name in enumerate(part["names"].tolist()):
             self.column(key, name)[part["numbers"][kept]] = part["values"][kept, place]
-            self._first_seen[name] = min(self._first_seen.get(name, (place,)), (place,))
+            self._first_seen[name] = min(self._first_seen.get(name, place), place)
 
 
 def replicates_in(result: "xr.Dataset") -> Iterator[Arrays]:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hpckit.errors import listing
+from hpckit.preferences.pairs import fewest_labels, labels_per_pair
 from hpckit.preferences.protocol import Label
 from hpckit.preferences.ranking import fit_preferences
 from hpckit.stages.model import Model
@@ -72,7 +73,7 @@ class LabellingOverview(Overview):
             [own[side].map(self._study.exhibits.position_of) for side in ("left", "right")],
             np.int64,
         )
-        times = np.unique(sides.min(axis=0) * count + sides.max(axis=0), return_counts=True)[1]
+        times = labels_per_pair(sides[0], sides[1], count)
         pairs = count * (count - 1) // 2
         return {
             "condition": name,
@@ -80,7 +81,7 @@ class LabellingOverview(Overview):
             "finished": int(members["finished"].sum()),
             "trajectories_seen": f"{len(np.unique(sides)):,} of {count:,}",
             "pairs_labelled": f"{len(times):,} of {pairs:,}",
-            "fewest_labels_of_a_pair": int(times.min()) if len(times) == pairs else 0,
+            "fewest_labels_of_a_pair": fewest_labels(times, count),
             "consistency": members["consistency"].mean(),
             "seconds_a_label": members["seconds"].sum() / (members["labels"].sum() or np.nan),
         }

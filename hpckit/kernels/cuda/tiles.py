@@ -120,11 +120,10 @@ def _require_agreement(
 def accumulated_costs(
     x: Series, y: Series | None, *, window: int | None, squared: bool
 ) -> np.ndarray:
-    twins = (
+    on_gpu, on_cpu = (
         functools.partial(own, window=window, squared=squared)
         for own in (_costs, dtw.accumulated_costs)
     )
-    on_gpu, on_cpu = twins
     _require_agreement((window is None, squared), on_gpu, on_cpu, x, y)
     return on_gpu(x, y)
 
