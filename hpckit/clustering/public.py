@@ -29,15 +29,15 @@ if TYPE_CHECKING:
 
 
 def _matrix_at(path: Path) -> Any:
-    """A store, a .npy file, or a CSV table with ids in its first row and column."""
+    """A store, a .npy file, or a CSV table."""
     if path.suffix.lower() not in (".npy", ".csv"):
         return open_matrix(path)
-    import pandas as pd
+    from hpckit.store.readers.matrices import read_matrix
 
     try:
         if path.suffix.lower() == ".npy":
             return np.load(path, mmap_mode="r")
-        return pd.read_csv(path, index_col=0, converters={0: str})
+        return read_matrix(path)
     except ValueError as error:
         raise HpckitError(f"{path} is not a matrix: {error}") from None
 

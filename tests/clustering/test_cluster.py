@@ -197,6 +197,22 @@ def test_a_streamed_run_resumes_to_the_same_clusters(here, monkeypatch):
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("id;a;b;c\na;0;1,5;2\nb;1,5;0;3\nc;2;3;0\n;;;\n", ["a", "b", "c"]),
+        ("My distances\n\nid\ta\tb\tc\na\t0\t1.5\t2\nb\t1.5\t0\t3\nc\t2\t3\t0\n", ["a", "b", "c"]),
+        ("0,1.5,2\n1.5,0,3\n2,3,0\n", ["0", "1", "2"]),
+        (",0,1,2\n0,0,1.5,2\n1,1.5,0,3\n2,2,3,0\n", ["0", "1", "2"]),
+        ("id,'=a,01,2\n'=a,0,1.5,2\n01,1.5,0,3\n2,2,3,0\n", ["=a", "01", "2"]),
+    ],
+)
+def test_a_matrix_as_people_save_it(here, text, ids):
+    (here / "d.csv").write_text(text)
+    result = hk.cluster("d.csv", 1, metric="precomputed")
+    assert result["distance"].to_series().to_dict() == dict(zip(ids, [0, 1.5, 2], strict=True))
+
+
 def test_a_matrix_in_a_file_is_never_taken_for_series(here, cli, cli_error):
     matrix = hk.dtw_matrix(
         hk.from_arrays(walks(12, 5, 9, 1), ids=[f"0{k}" for k in range(12)]), out="d.zarr"
