@@ -4,6 +4,7 @@ import heapq
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize_scalar
 
 import hpckit as hk
 
@@ -67,3 +68,51 @@ def label(study, truth, labelers, seed=0, pace=0.35, arrivals=0.0, late=0.0):
 def in_order(result):
     """The scores of items that are named by number, in that order."""
     return result["score"].values[np.argsort(result["item"].values.astype(int))]
+
+
+def diverse(truth, count, labelers, *, taste=0.0, camp=0.0, careless=0.0, workload=0.0, seed=0):
+    """Random pairs for labelers who are drawn from a crowd that differs in lasting ways.
+
+    Each has a `taste` per item. A share are in a `camp` with other scores, and a share are
+    `careless`. `workload` is the standard deviation of the logarithm of their numbers of labels.
+    """
+    random, size = np.random.default_rng(seed), len(truth)
+    views = np.where(random.random((labelers, 1)) < camp, np.roll(truth, 1), truth)
+    views = views + random.normal(0, taste, (labelers, size))
+    views *= np.where(
+        random.random((labelers, 1)) < careless, random.choice([0, 0, -1], (labelers, 1)), 1
+    )
+    shares = random.lognormal(0, workload, labelers)
+    who = random.choice(labelers, count, p=shares / shares.sum())
+    left = random.integers(size, size=count)
+    right = (left + random.integers(1, size, size=count)) % size
+    codes = answers(views[who, left] - views[who, right], random)
+    return pd.DataFrame({"left": left, "right": right, "winner": _OUTCOMES[codes], "labeler": who})
+
+
+def judges(count=303, items=6, taste=1.2, seed=0):
+    """Many judges with strong tastes, who each compare all pairs of a few items once."""
+    random = np.random.default_rng(seed)
+    views = np.linspace(-0.8, 0.8, items) + random.normal(0, taste, (count, items))
+    left, right = np.tile(np.triu_indices(items, 1), count)
+    who = np.arange(count).repeat(len(left) // count)
+    codes = answers(views[who, left] - views[who, right], random, tie_odds=0.3)
+    return pd.DataFrame({"left": left, "right": right, "winner": _OUTCOMES[codes], "labeler": who})
+
+
+def held_out_slope(table, **options):
+    """The factor on leads that best predicts decided labels that the fit has not seen.
+
+    It is 1 where a lead of d means odds of exp(d), and less where leads are too long.
+    """
+    folds, leads = np.random.default_rng(0).integers(5, size=len(table)), []
+    for fold in range(5):
+        fit = hk.fit_preferences(table[folds != fold], intervals=False, **options)
+        scores, unseen = (
+            fit["score"].to_series(),
+            table[(folds == fold) & (table["winner"] != "tie")],
+        )
+        gaps = scores[unseen["left"]].to_numpy() - scores[unseen["right"]].to_numpy()
+        leads.append(np.where(unseen["winner"] == "left", gaps, -gaps))
+    leads = np.concatenate(leads)
+    return minimize_scalar(lambda slope: np.logaddexp(0, -slope * leads).sum(), bounds=(0, 5)).x

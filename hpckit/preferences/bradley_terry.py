@@ -12,10 +12,10 @@ from hpckit.kernels.comparisons import Graph, Terms
 
 _MOST_STEPS, _MOST_HALVINGS, _MOST_PRODUCTS = 100, 30, 20_000
 _LONGEST_STEP = 4
-EXACT, ROUGH = 1e-8, 0.05
-"""How far a score may be from its optimum: in a result, and on the way to one."""
-_TIE_PRECISION = 0.01
-"""A very weak prior, for a table that is all ties."""
+EXACT, CLOSE, ROUGH = 1e-8, 1e-4, 0.05
+"""How far a score may be from its optimum: in a result, in a part of one, and on the way to one."""
+TIE_PRECISION = 0.01
+"""A very weak prior on the log odds of a tie, which keeps them finite."""
 
 
 def components_of(graph: Graph, count: int) -> np.ndarray:
@@ -87,6 +87,7 @@ class Likelihood:
     has_ties: bool
     terms: Terms
     """At the last point that was evaluated."""
+    tie_precision: float = TIE_PRECISION
 
     @classmethod
     def of(cls, graph: Graph, count: int, ties: str) -> Self:
@@ -102,18 +103,20 @@ class Likelihood:
     def weights(self) -> np.ndarray:
         return np.broadcast_to(self.habits[:, 0], len(self.graph.left))
 
-    def take(self, rows: np.ndarray) -> Self:
-        graph, habits = Graph._make(own[rows] for own in self.graph), self.habits
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """These comparisons, with terms that are not shared with this likelihood's."""
+        graph = Graph._make(column[rows] for column in self.graph)
+        habits = self.habits[rows] if len(self.habits) > 1 else self.habits
         terms = Terms._make([*np.empty((2, len(graph.left))), *map(np.empty_like, self.terms[2:])])
-        return type(self)(graph, habits[rows] if len(habits) > 1 else habits, self.has_ties, terms)
+        return dataclasses.replace(self, graph=graph, habits=habits, terms=terms)
 
     def __call__(self, scores: np.ndarray, tie: float) -> float:
         value = kernels.evaluate(
             self.graph, scores, tie if self.has_ties else -np.inf, self.habits, self.terms
         )
-        self.terms.slopes[-1] -= _TIE_PRECISION * tie
-        self.terms.diagonal[-1] += _TIE_PRECISION
-        return value - _TIE_PRECISION * tie**2 / 2
+        self.terms.slopes[-1] -= self.tie_precision * tie
+        self.terms.diagonal[-1] += self.tie_precision
+        return value - self.tie_precision * tie**2 / 2
 
     def pulled(self, shifts: np.ndarray, precision: float) -> np.ndarray:
         """The curvature among the scores, with a prior's, times `shifts`."""
@@ -131,6 +134,11 @@ class Fit:
     """Centred within each component."""
     tie: float
     steps: int
+
+    @property
+    def curvature(self) -> np.ndarray:
+        """Along each score, with the prior's."""
+        return self.likelihood.terms.diagonal[:-1] + self.precision
 
     @classmethod
     def of(
@@ -166,6 +174,18 @@ class Fit:
         first = np.append(start.scores, start.tie) if start else np.zeros(count + 1)
         point, steps = maximised(first, height, step, tolerance)
         return cls(likelihood, precision, components, point[:-1], float(point[-1]), steps)
+
+
+def require_finite_tie_odds(fit: Fit) -> None:
+    """If the fit makes every answer the likeliest one, stretching it would fit better still."""
+    graph = fit.likelihood.graph
+    half_gaps = (fit.scores[graph.left] - fit.scores[graph.right]) / 2
+    log_odds = np.choose(graph.outcome, [half_gaps, fit.tie, -half_gaps])
+    if (log_odds >= np.maximum(abs(half_gaps), fit.tie)).all():
+        raise HpckitError(
+            "With no prior the scores are infinite: there are wins and ties, but never an upset. "
+            "Use the default prior, or --ties half."
+        )
 
 
 def require_finite_optimum(graph: Graph, items: np.ndarray, components: np.ndarray) -> None:

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from hpckit.preferences.bradley_terry import EXACT, ROUGH, Fit, Likelihood
+from hpckit.preferences.bradley_terry import CLOSE, ROUGH, Fit
 from hpckit.preferences.comparisons import Comparisons
 
 FLAGS = "", "random", "one side", "always ties", "reversed"
 FEWEST_LABELERS, _FEWEST_SHARED = 3, 30
-_ROUNDS, _SURE, _LEAST_WEIGHT = (ROUGH, ROUGH, EXACT), 0.8, 1e-3
+_ROUNDS, _SURE, _LEAST_WEIGHT = (ROUGH, ROUGH, CLOSE), 0.8, 1e-3
 _BINS, _PRIOR_LABELERS, _PRIOR_STEPS, _BLOCK = 12, 20, 15, 4096
 
 
@@ -36,8 +36,9 @@ def _grid() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         "always ties": itertools.product([0], [0], [4, 6, 12]),
         "reversed": itertools.product([-0.5, -1, -2], [0], ties),
     }
-    for flag, own in ((flag, list(own)) for flag, own in careless.items()):
-        points += [(point, FLAGS.index(flag), 0.025 / len(own)) for point in own]
+    for flag, combinations in careless.items():
+        flagged = list(combinations)
+        points += [(point, FLAGS.index(flag), 0.025 / len(flagged)) for point in flagged]
     habits, flags, prior = map(np.array, zip(*points, strict=True))
     return habits, flags, prior
 
@@ -119,19 +120,25 @@ def _judge(fit: Fit) -> Judgement:
         habits[rows, :, 1:] = sums[..., 1:4] / sums[..., :1]
         means.append(posterior @ measures)
 
-    own = habits.reshape(-1, 4).take(cells, axis=0)
-    usual = np.vecdot(own[:, 0], own[:, 1], dtype=np.float64) / own[:, 0].sum(dtype=np.float64)
-    own[:, 1], own[:, 3] = own[:, 1] / usual, np.exp(own[:, 3])
+    by_label = habits.reshape(-1, 4).take(cells, axis=0)
+    weights, gains, _, tie_factors = by_label.T
+    usual = np.vecdot(weights, gains, dtype=np.float64) / weights.sum(dtype=np.float64)
+    gains /= usual
+    np.exp(tie_factors, out=tie_factors)
     trust, *careless, reliability, side = np.concatenate(means).T
     flags = np.where(trust < 1 - _SURE, 1 + np.argmax(careless, axis=0), 0)
-    return Judgement(own, trust, reliability / usual, side, np.array(FLAGS, object)[flags])
+    return Judgement(by_label, trust, reliability / usual, side, np.array(FLAGS, object)[flags])
 
 
 def weighed(fit: Fit) -> tuple[Fit, Judgement]:
-    """Judge the labelers by the scores and fit the scores by the labelers, in turn."""
+    """Judge the labelers by the scores and fit the scores by the labelers, in turn.
+
+    The scores are on the careful labelers' scale. The fit that is given stays as it is.
+    """
+    likelihood = fit.likelihood.take(slice(None))
     for tolerance in _ROUNDS:
         judgement = _judge(fit)
-        likelihood: Likelihood = dataclasses.replace(fit.likelihood, habits=judgement.habits)
+        likelihood = dataclasses.replace(likelihood, habits=judgement.habits)
         fit = Fit.of(likelihood, fit.precision, fit.components, fit, tolerance)
     return fit, judgement
 

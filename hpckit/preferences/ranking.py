@@ -1,5 +1,6 @@
 """One request for a ranking, and the public function for it."""
 
+import dataclasses
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +15,9 @@ from hpckit.errors import HpckitError, explained_os_errors
 from hpckit.parameters import checked_together
 from hpckit.preferences import bradley_terry
 from hpckit.preferences.bradley_terry import Fit, Likelihood
+from hpckit.preferences.calibration import calibrated_scores
 from hpckit.preferences.comparisons import Comparisons, read_comparisons
-from hpckit.preferences.intervals import score_intervals
+from hpckit.preferences.intervals import bounds, score_intervals
 from hpckit.preferences.labelers import FEWEST_LABELERS, conduct, weighed
 from hpckit.preferences.options import AUTO_PRIOR, ColumnOptions, RankOptions
 from hpckit.preferences.pairs import labels_per_pair
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _FEW_LABELERS = 6
-_BYTES_PER_COMPARISON, _BYTES_PER_LABELER, _SECONDS_PER_COMPARISON = 170, 5000, 2e-6
+_BYTES_PER_COMPARISON, _BYTES_PER_LABELER, _SECONDS_PER_COMPARISON = 190, 5000, 2e-6
 
 
 class Ranking:
@@ -36,9 +38,9 @@ class Ranking:
         self.options, self.read = options, read_comparisons(table, options, text.part(ReadOptions))
         if options.use and features is None:
             raise HpckitError("To choose features with --use, give the --features.")
-        self.features = None if features is None else Features.of(features, options.use)
-        if self.features:
-            self.features.of_items(self.read.items)
+        self.features = (
+            None if features is None else Features.of(features, options.use, self.read.items)
+        )
         labelers, asked = len(self.read.labelers), options.weigh_labelers
         if asked and labelers < FEWEST_LABELERS:
             raise HpckitError(f"To weigh labelers, the table must name at least {FEWEST_LABELERS}.")
@@ -53,13 +55,13 @@ class Ranking:
 
     def computation(self) -> Computation:
         def request() -> dict[str, Any]:
-            own = self.features
-            described = own and [
+            features = self.features
+            described = features and [
                 xxhash.xxh3_128_hexdigest(
-                    own.scores.tobytes() + repr([*own.ids, *own.names]).encode()
+                    features.scores.tobytes() + repr([*features.ids, *features.names]).encode()
                 ),
-                own.means,
-                own.spreads,
+                features.means,
+                features.spreads,
             ]
             return self._parameters() | {
                 "labels_digest": self.read.digest(),
@@ -85,27 +87,25 @@ class Ranking:
         import xarray as xr
 
         options, counted = self.options, self.read.counted()
-        graph, items, labelers = counted.graph, counted.items, counted.labelers
-        components = bradley_terry.components_of(graph, len(items))
-        if options.prior == "none":
-            bradley_terry.require_finite_optimum(graph, items, components)
         spread = {"auto": AUTO_PRIOR, "none": np.inf}.get(str(options.prior), options.prior)
-        likelihood = Likelihood.of(graph, len(items), options.ties)
-        tolerance = bradley_terry.ROUGH if self._weighs else bradley_terry.EXACT
-        fit = Fit.of(likelihood, float(spread) ** -2, components, None, tolerance)
+        fit = plain = self._plain_fit(counted, float(spread) ** -2)
+        scores, components = plain.scores, plain.components
 
         variables: dict[str, Any] = {}
-        if len(labelers):
-            fit, variables = self._with_labelers(fit)
-        variables = _scores(fit, counted) | variables
+        if len(counted.labelers):
+            fit, variables = self._with_labelers(plain)
+        if self._weighs:
+            scores = calibrated_scores(fit, plain)
+        variables = _scores(scores, components, counted) | variables
+        if plain.likelihood.has_ties:
+            variables["tie_odds"] = np.exp(plain.tie)
         if options.intervals:
-            reach = score_intervals(fit, work, options.level, options.seed)
-            variables |= {"low": ("item", fit.scores - reach), "high": ("item", fit.scores + reach)}
+            half_width = score_intervals(plain, work, options.level, options.seed)
+            low, high = bounds(plain.scores, half_width, scores)
+            variables |= {"low": ("item", low), "high": ("item", high)}
         notes = self._notes(components, variables)
         if self.features:
-            more, remarks = reward_model(
-                fit.likelihood, items, self.features, options.level, options.seed
-            )
+            more, remarks = reward_model(fit, plain, self.features, options.level, options.seed)
             variables, notes = variables | more, notes + remarks
         if work.is_stored:
             variables |= _labels(counted)
@@ -121,6 +121,23 @@ class Ranking:
         }
         return xr.Dataset(variables, attrs=attrs)
 
+    def _plain_fit(self, counted: Comparisons, precision: float) -> Fit:
+        """The fit in which all labels count alike."""
+        graph, items = counted.graph, counted.items
+        components = bradley_terry.components_of(graph, len(items))
+        likelihood = Likelihood.of(graph, len(items), self.options.ties)
+        if not precision:
+            bradley_terry.require_finite_optimum(graph, items, components)
+        # Where all answers are ties, the scores are 0 whatever the prior on ties.
+        has_free_ties = not precision and likelihood.has_ties and (graph.outcome != 1).any()
+        if has_free_ties:
+            likelihood = dataclasses.replace(likelihood, tie_precision=0)
+        tolerance = bradley_terry.CLOSE if self._weighs else bradley_terry.EXACT
+        fit = Fit.of(likelihood, precision, components, None, tolerance)
+        if has_free_ties:
+            bradley_terry.require_finite_tie_odds(fit)
+        return fit
+
     def _with_labelers(self, fit: Fit) -> tuple[Fit, dict[str, Any]]:
         measures, alpha = conduct(self.read)
         if self._weighs:
@@ -132,10 +149,12 @@ class Ranking:
             }
             measures = {"flag": found.flags, **model, **measures}
         columns = {"labeler": self.read.labelers, **measures}
-        return fit, {**{name: ("labeler", own) for name, own in columns.items()}, "alpha": alpha}
+        variables = {name: ("labeler", values) for name, values in columns.items()}
+        return fit, {**variables, "alpha": alpha}
 
     def _notes(self, components: np.ndarray, variables: dict[str, Any]) -> list[str]:
-        notes = [SIMULATED] * bool(self.features and self.features.is_simulated)
+        notes = [SIMULATED] if self.features and self.features.is_simulated else []
+        notes += self.read.notes
         if components.any():
             notes.append(
                 f"The items fall into {components.max() + 1:,} components that were never compared "
@@ -156,34 +175,36 @@ class Ranking:
         return notes
 
 
-def _scores(fit: Fit, counted: Comparisons) -> dict[str, Any]:
-    count, components = len(fit.scores), fit.components
+def _scores(scores: np.ndarray, components: np.ndarray, counted: Comparisons) -> dict[str, Any]:
+    count = len(scores)
     # Scores that differ only by rounding share a rank.
-    keys = components, -fit.scores.round(7)
+    keys = components, -scores.round(7)
     order = np.lexsort(keys[::-1])
     is_new = [np.diff(key[order], prepend=np.inf) != 0 for key in keys]
     tops, firsts = (
-        np.maximum.accumulate(np.arange(count) * own) for own in (is_new[0], is_new[0] | is_new[1])
+        np.maximum.accumulate(np.arange(count) * starts)
+        for starts in (is_new[0], is_new[0] | is_new[1])
     )
     ranks = np.empty(count, np.int64)
     ranks[order] = firsts - tops + 1
     columns = {
         "item": counted.items,
-        "score": fit.scores,
+        "score": scores,
         "rank": ranks,
         "component": components,
         "comparisons": sum(np.bincount(side, minlength=count) for side in counted.graph[:2]),
     }
-    tie = {"tie_odds": np.exp(fit.tie)} if fit.likelihood.has_ties else {}
-    return {name: ("item", own) for name, own in columns.items()} | tie
+    return {name: ("item", values) for name, values in columns.items()}
 
 
 def _labels(counted: Comparisons) -> dict[str, Any]:
     """The labels that counted, by position, and how many pairs have each number of them."""
     per_pair = labels_per_pair(counted.graph.left, counted.graph.right, len(counted.items))
     times, pairs = np.unique(per_pair, return_counts=True)
-    own = {f"label_{name}": ("label", values) for name, values in counted.graph._asdict().items()}
-    return own | {"times_labelled": times, "pairs": ("times_labelled", pairs)}
+    columns = {
+        f"label_{name}": ("label", values) for name, values in counted.graph._asdict().items()
+    }
+    return columns | {"times_labelled": times, "pairs": ("times_labelled", pairs)}
 
 
 @explained_os_errors()

@@ -17,7 +17,7 @@ from scipy.stats import kendalltau
 from sklearn.linear_model import LogisticRegression
 
 import hpckit as hk
-from benchmarks.crowds import CARELESS, comparisons, in_order, pool
+from benchmarks.crowds import CARELESS, comparisons, diverse, held_out_slope, in_order, judges, pool
 from hpckit.preferences import bradley_terry
 
 
@@ -152,6 +152,54 @@ def test_intervals_cover_the_truth_when_labelers_are_clusters(labelers, taste):
     assert ignoring_labelers < 0.8 or not taste
 
 
+@pytest.mark.parametrize(
+    "crowd", [{"camp": 0.25}, {"careless": 0.3}, {"taste": 0.7, "workload": 1.5}]
+)
+def test_intervals_cover_the_crowds_scores_when_labelers_differ_systematically(crowd):
+    truth, covered = truth_of(15), []
+    endless = diverse(truth, 200_000, 20_000, **crowd | {"workload": 0}).drop(columns="labeler")
+    target = hk.fit_preferences(endless, intervals=False)["score"]
+    for seed in range(15):
+        fit = hk.fit_preferences(diverse(truth, 3000, 40, seed=seed, **crowd))
+        covered.append((fit["low"] < target) & (target < fit["high"]))
+        assert ((fit["low"] <= fit["score"]) & (fit["score"] <= fit["high"])).all()
+    assert 0.92 < np.mean(covered) < 0.999
+
+
+def test_a_minority_with_a_view_of_its_own_still_counts():
+    labels = diverse(truth_of(30), 6000, 100, camp=0.25)
+    weighed, plain = (
+        hk.fit_preferences(labels, intervals=False, weigh_labelers=weigh) for weigh in (None, False)
+    )
+    np.testing.assert_allclose(weighed["score"], plain["score"], atol=0.1)
+
+
+def test_intervals_allow_for_the_uncertain_odds_of_a_tie():
+    labels = table(*["a b left"] * 60, *["a b tie"] * 30, *["a b right"] * 5)
+    result = hk.fit_preferences(labels, prior=None)
+    # The gap is log(60 / 5), and a score is half of it.
+    expected = 1.96 * np.sqrt(1 / 60 + 1 / 5) / 2
+    np.testing.assert_allclose(result["high"] - result["score"], expected, rtol=0.01)
+
+
+def assert_calibrated(labels, slope_within):
+    weighed, likeliest = (
+        hk.fit_preferences(labels, intervals=False, prior=prior) for prior in ("auto", None)
+    )
+    assert weighed["score"].std() / likeliest["score"].std() == pytest.approx(1, abs=0.05)
+    assert weighed["tie_odds"] == pytest.approx(likeliest["tie_odds"].item(), rel=0.02)
+    assert held_out_slope(labels) == pytest.approx(1, abs=slope_within)
+
+
+def test_weighing_labelers_keeps_the_scale():
+    assert_calibrated(judges(), 0.05)
+    assert_calibrated(comparisons(truth_of(20), 6000, 40, tie_odds=0.3, careless=0.3), 0.1)
+
+
+def test_weighing_a_real_crowd_keeps_the_scale(public_data):
+    assert_calibrated(pd.read_csv(public_data / "crowd/crowd-comparisons.csv"), 0.15)
+
+
 def test_careless_labelers_are_named_and_weighed_down():
     gains = []
     for seed in range(5):
@@ -179,7 +227,7 @@ def valued(count, labels, seed=0, **options):
     features = pd.DataFrame(
         np.random.default_rng(seed).normal(size=(count + 50, 3)), columns=[*"abc"]
     )
-    features = (features - features.mean()) / features.std(ddof=0)
+    features = (features - features[:count].mean()) / features[:count].std(ddof=0)
     rewards = features.to_numpy() @ [1, -0.5, 0]
     return comparisons(rewards[:count], labels, seed=seed, **options), 10 * features + 3, rewards
 
@@ -198,6 +246,36 @@ def test_the_reward_model_is_a_logistic_regression_and_scores_unlabelled_traject
     assert result["held_out_accuracy"] == pytest.approx(
         peer.score(gaps, labels["winner"] == "left"), abs=0.01
     )
+
+
+def test_unlabelled_trajectories_masks_and_ids_do_not_move_the_reward_model():
+    labels, features, _ = valued(40, 800, labelers=10)
+    expected = hk.fit_preferences(labels, features=features[:40], intervals=False)
+    features.iloc[40:] *= 30
+    rows = np.arange(len(features))
+    features = features.assign(train=rows % 5 > 0, valid=rows % 5 == 0, episode_index=rows)
+    result = hk.fit_preferences(labels, features=features.assign(new=rows >= 40), intervals=False)
+    xr.testing.assert_allclose(result["weight"], expected["weight"])
+    np.testing.assert_allclose(result["reward"][:40], expected["reward"])
+    asked = hk.fit_preferences(labels, features=features, use=["a", "train"], intervals=False)
+    assert asked["feature"].values.tolist() == ["a", "train"]
+
+
+def test_robomimics_masks_are_not_features(public_data):
+    episodes = hk.read(next((public_data / "robomimic").glob("*.hdf5")))
+    episodes = episodes.assign(better=("trajectory", [True, False, True]))
+    labels = table("demo_1 demo_2 left", "demo_2 demo_3 left")
+    with pytest.raises(hk.HpckitError, match="Measure them with `hpckit features`"):
+        hk.fit_preferences(labels, features=episodes)
+
+
+def test_rewards_are_on_the_scale_of_all_labels():
+    labels, features, _ = valued(60, 4000, labelers=40, tie_odds=0.3, careless=0.3)
+    weighed, plain = (
+        hk.fit_preferences(labels, features=features, intervals=False, weigh_labelers=weigh)
+        for weigh in (None, False)
+    )
+    np.testing.assert_allclose(weighed["weight"], plain["weight"], atol=0.06)
 
 
 def test_weights_intervals_cover_and_noise_features_predict_nothing():
