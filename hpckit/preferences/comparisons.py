@@ -1,10 +1,7 @@
 """Read anyone's comparisons from a DataFrame, a table or a label store."""
 
 import dataclasses
-import os
 import re
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,26 +10,18 @@ import xxhash
 
 from hpckit.errors import HpckitError, listing
 from hpckit.kernels.comparisons import Graph
-from hpckit.preferences.label_store import LabelStore
-from hpckit.preferences.options import OUTCOMES, ColumnOptions
+from hpckit.preferences.label_columns import TALLIES
+from hpckit.preferences.label_tables import MAX_COMPARISONS, LabelTable, count_column, counts_in
+from hpckit.preferences.options import ColumnOptions
 from hpckit.preferences.pairs import pair_keys
-from hpckit.preferences.protocol import Label
 from hpckit.store import capacity, names
-from hpckit.store.database import mark_of
-from hpckit.store.export import from_text
 from hpckit.store.options import ReadOptions
 
-MAX_COMPARISONS = 200_000_000
-_LABELERS = f"labeler|labeller|worker|annotator|rater|judge|{names.PERSON_WORDS}|user"
-_OPTIONAL = {
-    "labeler": _LABELERS,
-    "check": "check|is_check|consistency_check",
-    "count": "count|weight",
-}
+_LEFT, _TIE, _RIGHT, _UNKNOWN = 0, 1, 2, -1
+_OTHER_TIES = "draw", "equal", "same", "tie (bothbad)"
 _ONE_SIDED = 20
-_YES, _NO = {"true", "1", "yes", "y"}, {"false", "0", "no", "n", ""}
-
-Place = Callable[[int], str]
+_TRUTHS = {"true": 1, "1": 1, "yes": 1, "y": 1, "false": 0, "0": 0, "no": 0, "n": 0, "": 0}
+_WHOLE_DECIMAL = re.compile(r"(-?\d+)[.,]0+")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,11 +31,12 @@ class Comparisons:
     """Empty if the table does not name them."""
     graph: Graph
     checks: np.ndarray
+    notes: tuple[str, ...] = ()
+    """On how the table was read."""
 
     def take(self, rows: np.ndarray) -> Self:
-        return dataclasses.replace(
-            self, graph=Graph._make(own[rows] for own in self.graph), checks=self.checks[rows]
-        )
+        graph = Graph._make(column[rows] for column in self.graph)
+        return dataclasses.replace(self, graph=graph, checks=self.checks[rows])
 
     def counted(self) -> Self:
         return self.take(~self.checks) if self.checks.any() else self
@@ -63,77 +53,17 @@ class Comparisons:
     def firsts(self) -> np.ndarray:
         """For each row, the row of its labeler's first answer to that pair, checks aside."""
         pairs = pd.factorize(self.pair_keys())[0]
-        own = pd.factorize(pairs * max(1, len(self.labelers)) + self.graph.labeler)[0]
-        first, rows = (
-            np.empty(own.max() + 1, np.int64),
-            np.argsort(self.checks, kind="stable")[::-1],
-        )
-        first[own[rows]] = rows
-        return first[own]
+        keys = pd.factorize(pairs * max(1, len(self.labelers)) + self.graph.labeler)[0]
+        rows = np.argsort(self.checks, kind="stable")[::-1]
+        first = np.empty(keys.max() + 1, np.int64)
+        first[keys[rows]] = rows
+        return first[keys]
 
     def digest(self) -> str:
         digest = xxhash.xxh3_128(repr((self.items.tolist(), self.labelers.tolist())).encode())
         for values in *self.graph, self.checks:
             digest.update(np.ascontiguousarray(values).data)
         return digest.hexdigest()
-
-
-def _frame(source: Any, options: ColumnOptions, reading: ReadOptions) -> tuple[pd.DataFrame, Place]:
-    if not isinstance(source, str | os.PathLike):
-        try:
-            frame = source if isinstance(source, pd.DataFrame) else pd.DataFrame(source)
-        except (ValueError, TypeError) as error:
-            raise HpckitError(f"Expected a DataFrame or a file of comparisons: {error}") from None
-        return frame, lambda row: f"Row {frame.index[row]} of the table"
-    if mark_of(path := Path(source).expanduser()):
-        frame = pd.DataFrame(LabelStore(path).labels(), columns=Label._fields)
-        return frame, lambda row: f"{path}, label {row + 1:,}"
-
-    from hpckit.store.readers.columns import blank_rows
-    from hpckit.store.readers.files import SourceFile
-    from hpckit.store.readers.tables import chunks_of
-
-    parts, start = [], 0
-    for chunk in chunks_of([SourceFile(path)], reading, lambda _: True):
-        wanted = _columns(list(chunk.cells), options).values()
-        part = pd.DataFrame({name: chunk.cells[name] for name in wanted}).infer_objects()
-        parts.append(part.set_axis(range(start, start + len(part)))[~blank_rows(chunk.cells)])
-        if (start := start + len(part)) > MAX_COMPARISONS:
-            raise HpckitError(f"{path} is past the limit of {MAX_COMPARISONS:,} comparisons.")
-    frame = pd.concat(parts)
-    for name, cells in frame.select_dtypes(["str", "object"]).items():
-        if (guarded := cells.astype("str").str.startswith("'", na=False)).any():
-            frame.loc[guarded, name] = cells[guarded].map(from_text)
-    return frame, lambda row: f"{path}, data row {frame.index[row] + 1:,}"
-
-
-def _columns(header: list[str], options: ColumnOptions) -> dict[str, str]:
-    found = {}
-    if (
-        not options.given().keys() & {"left", "right"}
-        and not names.find("left", header)
-        and names.find("loser", header)
-    ):
-        options = options.model_copy(update={"left": options.winner, "right": "loser"})
-    # With the winner on the left, no other column need say who won.
-    for role in ("left", "right", "winner")[: 3 - (options.left == options.winner)]:
-        if (name := names.find(getattr(options, role), header)) is None:
-            raise HpckitError(
-                f"There is no column {getattr(options, role)!r}. The table has: {listing(header)}. "
-                f"Name the right one with --{role} ({role}=)."
-            )
-        found[role] = name
-    for role, usual in _OPTIONAL.items():
-        asked = getattr(options, role)
-        if asked != "none" and (
-            name := names.require(asked, header, "column") if asked else names.usual(header, usual)
-        ):
-            found[role] = name
-    if len(set(found.values())) < len(found) or any(
-        header.count(name) > 1 for name in found.values()
-    ):
-        raise HpckitError(f"Each of {listing(found)} needs one column of its own.")
-    return found
 
 
 def _text(value: Any) -> str:
@@ -143,7 +73,7 @@ def _text(value: Any) -> str:
 
 
 def _coded(
-    columns: list[pd.Series], place: Place, required: bool = True
+    table: LabelTable, columns: list[pd.Series], required: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """Codes (column, row) into sorted values, which are text unless all cells are integers."""
     joined = pd.concat(columns, ignore_index=True) if len(columns) > 1 else columns[0]
@@ -160,36 +90,106 @@ def _coded(
         )
         if required and (empty := values == "").any():
             column, row = divmod(int(empty[codes].argmax()), len(columns[0]))
-            raise HpckitError(f"{place(row)}: the {columns[column].name} is empty.")
+            raise HpckitError(f"{table.place(row)}: the {columns[column].name} is empty.")
     merged, values = pd.factorize(pd.Series(values), sort=True)
     return merged.astype(np.uint32)[codes].reshape(len(columns), -1), np.asarray(values)
 
 
-def _meanings(column: pd.Series, known: dict[str, int], place: Place, remedy: str) -> np.ndarray:
-    (codes,), values = _coded([column], place, required="" not in known)
-    meanings = np.array([known.get(names.folded(str(value)), -1) for value in values], np.int8)[
+def _spelling(value: Any) -> str:
+    """What is left of a cell without its letter case, its doubled spaces or a spreadsheet's .0."""
+    text = " ".join(names.folded(str(value)).split())
+    return whole[1] if (whole := _WHOLE_DECIMAL.fullmatch(text)) else text
+
+
+def _named(
+    table: LabelTable, roles: list[str], options: ColumnOptions
+) -> tuple[np.ndarray, np.ndarray]:
+    """Like `_coded`, for items or labelers, whose names people may have typed in several ways."""
+    codes, values = _coded(table, [table.cells[role] for role in roles])
+    if values.dtype.kind in "iu" or table.has_exact_names or options.similar_names == "different":
+        return codes, values
+    groups = pd.factorize(np.array([_spelling(value) for value in values], object))[0]
+    if groups.max() + 1 == len(values):
+        return codes, values
+    if options.similar_names is None:
+        first, second, *_ = values[groups == np.bincount(groups).argmax()]
+        raise HpckitError(
+            f"The table has both {first!r} and {second!r}. Say whether such names are the same "
+            "with --similar-names same or --similar-names different (similar_names=)."
+        )
+    return groups.astype(np.uint32)[codes], values[np.unique(groups, return_index=True)[1]]
+
+
+def _meanings(codes: np.ndarray, values: np.ndarray, known: dict[str, int]) -> np.ndarray:
+    return np.array([known.get(_spelling(value), _UNKNOWN) for value in values], np.int8)[codes]
+
+
+def _require_known(table: LabelTable, role: str, meanings: np.ndarray, remedy: str) -> None:
+    if meanings.min() == _UNKNOWN:
+        row, column = int(meanings.argmin()), table.cells[role]
+        raise HpckitError(
+            f"{table.place(row)}: the {column.name} is {_text(column.iloc[row])!r}. {remedy}"
+        )
+
+
+def _winners(
+    table: LabelTable, sides: np.ndarray, items: np.ndarray, options: ColumnOptions
+) -> np.ndarray:
+    """The whole column names either the side that won or the item. Both may say that it tied."""
+    left, right, *ties = spelled = [_spelling(word) for word in options.outcomes]
+    if len(set(spelled)) < len(spelled):
+        raise HpckitError(f"The outcomes must differ, and are: {listing(spelled)}.")
+    known = {left: _LEFT, right: _RIGHT} | dict.fromkeys(ties, _TIE)
+    if "outcomes" not in options.given():
+        headings = (_spelling(table.cells[side].name) for side in ("left", "right"))
+        known = dict(zip(headings, (_LEFT, _RIGHT), strict=True)) | known
+        known |= dict.fromkeys(_OTHER_TIES, _TIE)
+    (codes,), values = _coded(table, [table.cells["winner"]])
+    by_side = _meanings(codes, values, known)
+    if by_side.min() != _UNKNOWN:
+        return by_side
+
+    exact = {str(item): code for code, item in enumerate(items)}
+    loose = {_spelling(item): code for item, code in exact.items()}
+    winners = np.array([exact.get(str(v), loose.get(_spelling(v), _UNKNOWN)) for v in values])[
         codes
     ]
-    if meanings.min() < 0:
-        row = int(meanings.argmin())
-        raise HpckitError(
-            f"{place(row)}: the {column.name} is {str(values[codes[row]])!r}. {remedy}"
-        )
-    return meanings
+    by_name = np.select(
+        [winners == sides[0], winners == sides[1], by_side == _TIE], [_LEFT, _RIGHT, _TIE], _UNKNOWN
+    )
+    outcomes = min(by_side, by_name, key=lambda reading: (reading == _UNKNOWN).sum())
+    remedy = (
+        f"The column must say {listing(spelled)} throughout, or name one of each row's two items. "
+        "Give other spellings with --outcomes (outcomes=)."
+    )
+    _require_known(table, "winner", outcomes, remedy)
+    return outcomes.astype(np.int8)
 
 
-def _counts(column: pd.Series, place: Place) -> np.ndarray:
-    counts = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    if not (usable := (counts >= 0) & (counts == np.floor(counts))).all():
-        row = int(usable.argmin())
-        raise HpckitError(
-            f"{place(row)}: the {column.name} is {str(column.iloc[row])!r}. It must be a whole "
-            "number of comparisons. To pass it over, use --count none."
-        )
+def _checks(table: LabelTable) -> np.ndarray:
+    if "check" not in table.cells:
+        return np.zeros(len(table.cells["left"]), bool)
+    (codes,), values = _coded(table, [table.cells["check"]], required=False)
+    truths = _meanings(codes, values, _TRUTHS)
+    _require_known(table, "check", truths, "It must be true or false, or use --check none.")
+    return truths > 0
+
+
+def _tallies(table: LabelTable, options: ColumnOptions) -> tuple[np.ndarray | None, list[str]]:
+    """How often each row happened, as (row, 1) or (row, outcome), and the columns that say so."""
+    if TALLIES[0] in table.cells:
+        columns = [table.cells.get(role) for role in TALLIES]
+        none = np.zeros(len(table.cells["left"]), np.int64)
+        counts = np.column_stack([none if c is None else counts_in(table, c) for c in columns])
+    elif (column := count_column(table, options)) is not None:
+        columns = [column]
+        counts = counts_in(table, column, "To pass it over, use --count none.")[:, None]
+    else:
+        return None, []
     if not 1 <= counts.sum() <= MAX_COMPARISONS:
         raise HpckitError(f"The counts must add up to between 1 and {MAX_COMPARISONS:,}.")
     capacity.require_memory(int(30 * counts.sum()), "This table", "Rank a part of it.")
-    return counts.astype(np.int64)
+    return counts, [str(column.name) for column in columns if column is not None]
 
 
 def _with_both_sides(read: Comparisons) -> Comparisons:
@@ -207,52 +207,34 @@ def _with_both_sides(read: Comparisons) -> Comparisons:
 
 
 def read_comparisons(source: Any, options: ColumnOptions, reading: ReadOptions) -> Comparisons:
-    frame, place = _frame(source, options, reading)
-    header = list(map(names.cleaned, frame.columns))
-    cells = {
-        role: frame.iloc[:, header.index(name)] for role, name in _columns(header, options).items()
-    }
-    if frame.empty:
-        raise HpckitError("There are no comparisons.")
-    (left, right), items = _coded([cells["left"], cells["right"]], place)
+    table = LabelTable.of(source, options, reading)
+    counts, count_names = _tallies(table, options)
+    if counts is not None:
+        # A full cross-table also lists what never happened, such as an item against itself.
+        rows, columns = np.nonzero(counts)
+        table = table.take(rows)
+    sides, items = _named(table, ["left", "right"], options)
+    left, right = sides
     if (same := left == right).any():
         row = int(same.argmax())
-        raise HpckitError(f"{place(row)}: {str(items[left[row]])!r} is compared with itself.")
+        raise HpckitError(f"{table.place(row)}: {str(items[left[row]])!r} is compared with itself.")
 
-    first, second, *ties = spelled = [
-        re.sub(r"^(-?\d+)\.0$", r"\1", names.folded(own)) for own in options.outcomes
-    ]
-    if len(set(spelled)) < len(spelled):
-        raise HpckitError(f"The outcomes must differ, and are: {listing(spelled)}.")
-    known = {first: 0, second: len(OUTCOMES) - 1} | dict.fromkeys(ties, 1)
-    remedy = (
-        f"It must be one of: {listing(spelled)}. Give other spellings with --outcomes (outcomes=)."
-    )
-    known |= {f"{name}.0": code for name, code in known.items() if name.lstrip("-").isdigit()}
-    outcome = (
-        _meanings(cells["winner"], known, place, remedy)
-        if "winner" in cells
-        else np.zeros(len(left), np.int8)
-    )
-    who, labelers, checks = (
-        np.zeros((1, len(left)), np.uint32),
-        np.empty(0, object),
-        np.zeros(len(left), bool),
-    )
-    if "labeler" in cells:
-        who, labelers = _coded([cells["labeler"]], place)
-    if "check" in cells:
-        truths = dict.fromkeys(_NO, 0) | dict.fromkeys(_YES, 1)
-        checks = (
-            _meanings(
-                cells["check"], truths, place, "It must be true or false, or use --check none."
-            )
-            > 0
+    if "winner" in table.cells:
+        outcome = _winners(table, sides, items, options)
+    elif TALLIES[0] in table.cells:
+        outcome = columns.astype(np.int8)
+    else:
+        outcome = np.full(len(left), _LEFT, np.int8)
+    who, labelers = np.zeros(len(left), np.uint32), np.empty(0, object)
+    if "labeler" in table.cells:
+        (who,), labelers = _named(table, ["labeler"], options)
+
+    read = Comparisons(items, labelers, Graph(left, right, outcome, who), _checks(table))
+    if counts is not None:
+        read = dataclasses.replace(
+            read.take(np.arange(len(left)).repeat(counts[rows, columns])),
+            notes=(f"The numbers of comparisons were read from: {listing(count_names)}.",),
         )
-
-    read = Comparisons(items, labelers, Graph(left, right, outcome, who[0]), checks)
-    if "count" in cells:
-        read = read.take(np.arange(len(left)).repeat(_counts(cells["count"], place)))
     read, checks = _with_both_sides(read), read.checks
     if options.repeats == "check" and not len(labelers):
         raise HpckitError("To tell repeats from other people's answers, name the --labeler column.")

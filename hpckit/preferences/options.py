@@ -54,7 +54,7 @@ class ColumnOptions(Parameters):
     """The column with the other."""
 
     winner: str = "winner"
-    """The column that says which was preferred."""
+    """The column that says which was preferred, by its side or its name."""
 
     labeler: str | None = None
     """The column that says who answered, or "none". Default: one with a usual name."""
@@ -63,10 +63,13 @@ class ColumnOptions(Parameters):
     """The column that marks consistency checks, or "none". Default: check or is_check."""
 
     count: str | None = None
-    """The column with how often a row happened, or "none". Default: count or weight."""
+    """The column with how often a row happened, or "none". Default: one with a usual name."""
 
     outcomes: Names = Field(default=[LEFT, RIGHT, TIE], min_length=2)
     """How the winner is spelled: for left, for right, and then in any number of ways for a tie."""
+
+    similar_names: Literal["same", "different"] | None = None
+    """What names such as Ant and ant, or 1 and 1.0, are. Default: a table with both is refused."""
 
     repeats: Literal["count", "check"] = "count"
     """Whether a labeler's unmarked repeat of a pair counts, or is a consistency check."""
