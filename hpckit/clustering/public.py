@@ -27,19 +27,21 @@ from hpckit.store.trajectory_store import steps_of
 if TYPE_CHECKING:
     import xarray as xr
 
+_TEXT_OPTIONS = {"separator", "encoding", "decimal"}
 
-def _matrix_at(path: Path) -> Any:
-    """A store, a .npy file, or a CSV table."""
-    if path.suffix.lower() not in (".npy", ".csv"):
-        return open_matrix(path)
-    from hpckit.store.readers.matrices import read_matrix
 
-    try:
-        if path.suffix.lower() == ".npy":
+def _matrix_at(path: Path, reading: ReadOptions) -> Any:
+    """A store, a .npy file, or a text table."""
+    from hpckit.store.readers.files import SourceFile, unreadable
+
+    if SourceFile(path).suffix in (".csv", ".tsv", ".txt"):
+        from hpckit.store.readers.matrices import read_matrix
+
+        return read_matrix(path, reading)
+    if path.suffix.lower() == ".npy":
+        with unreadable(path):
             return np.load(path, mmap_mode="r")
-        return read_matrix(path)
-    except ValueError as error:
-        raise HpckitError(f"{path} is not a matrix: {error}") from None
+    return open_matrix(path)
 
 
 def _looks_like_distances(trials: Trajectories) -> bool:
@@ -71,7 +73,7 @@ def clustering_of(
     """A matrix of ours is known for one, and is never taken for a set of series."""
     paths, is_given = paths_in(x), options.metric == "precomputed"
     if paths and (is_given or folders.kind_of(Path(paths[0])) == folders.MATRIX):
-        x = _matrix_at(Path(paths[0]))
+        x = _matrix_at(Path(paths[0]), reading)
     if not is_given and getattr(x, "dims", None) != ("row", "col"):
         trials = open_sides(x, None, reading)[0]
         if getattr(x, "ndim", 2) == 2 and not isinstance(x, list) and _looks_like_distances(trials):
@@ -80,7 +82,7 @@ def clustering_of(
                 'distances, use --metric precomputed (metric="precomputed").'
             )
         return Clustering(trials, options, matrices)
-    if unused := reading.model_dump(exclude_defaults=True):
+    if unused := reading.model_dump(exclude_defaults=True, exclude=_TEXT_OPTIONS):
         raise HpckitError(f"The distances are already computed, so leave out {min(unused)!r}.")
     return Clustering(
         x, ClusterOptions.checked(**options.given() | {"metric": "precomputed"}), None

@@ -75,7 +75,10 @@ def maximised(
                 break
             change /= 2
         point, value = point + change, higher
-    raise HpckitError(f"The fit did not converge in {_MOST_STEPS} steps. Use a stronger prior.")
+    raise HpckitError(
+        f"The fit did not converge in {_MOST_STEPS} steps: the scores may be infinite. Use a "
+        "stronger prior."
+    )
 
 
 @dataclasses.dataclass(frozen=True)

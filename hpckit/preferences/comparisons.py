@@ -21,7 +21,7 @@ _LEFT, _TIE, _RIGHT, _UNKNOWN = 0, 1, 2, -1
 _OTHER_TIES = "draw", "equal", "same", "tie (bothbad)"
 _ONE_SIDED = 20
 _TRUTHS = {"true": 1, "1": 1, "yes": 1, "y": 1, "false": 0, "0": 0, "no": 0, "n": 0, "": 0}
-_WHOLE_DECIMAL = re.compile(r"(-?\d+)[.,]0+")
+_RESPELLED_NUMBER = re.compile(r"-?\d{1,15}([.,]0+|(\.\d+)?e\+\d\d)")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,9 +96,11 @@ def _coded(
 
 
 def _spelling(value: Any) -> str:
-    """What is left of a cell without its letter case, its doubled spaces or a spreadsheet's .0."""
+    """A cell without its letter case, doubled spaces and full stop, and 1.0 or 1E+00 as 1."""
     text = " ".join(names.folded(str(value)).split())
-    return whole[1] if (whole := _WHOLE_DECIMAL.fullmatch(text)) else text
+    if _RESPELLED_NUMBER.fullmatch(text):
+        return _text(float(text.replace(",", ".")))
+    return text.removesuffix(".")
 
 
 def _named(

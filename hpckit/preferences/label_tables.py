@@ -22,8 +22,7 @@ from hpckit.store.options import ReadOptions
 
 MAX_COMPARISONS = 200_000_000
 _SAMPLE_ROWS = 1000
-_WHOLE = re.compile(r"\+?(\d{1,15})([.,]0*)?")
-_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]000")
+_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,6 +83,8 @@ def _read_file(
 
     parts: list[pd.DataFrame] = []
     start = 0
+    # Every cell is kept as text, so a comma that is unclear elsewhere in the table does no harm.
+    reading = reading.model_copy(update={"decimal": "."})
     for chunk in chunks_of([SourceFile(path)], reading, lambda _: True):
         if not parts:
             header = list(chunk.cells)
@@ -113,18 +114,16 @@ def _whole_numbers(column: pd.Series) -> np.ndarray:
     """NaN where a cell is anything else."""
     if column.dtype.kind in "iufb":
         numbers = column.to_numpy(float, na_value=np.nan)
-        return np.where((numbers >= 0) & (numbers == np.floor(numbers)), numbers, np.nan)
-    codes, values = pd.factorize(column.astype("str"))
-    matches = [_WHOLE.fullmatch(names.cleaned(value)) for value in values]
-    # Beside plain digits, 2.000 may well be two thousand.
-    has_plain = any(match and not match[2] for match in matches)
-    whole = [
-        float(match[1])
-        if match and not (has_plain and _MAYBE_THOUSANDS.fullmatch(match[0]))
-        else np.nan
-        for match in matches
-    ]
-    return np.array([*whole, np.nan])[codes]
+    else:
+        codes, values = pd.factorize(column.astype("str"))
+        texts = pd.Series([names.cleaned(value) for value in values], dtype="str")
+        # 2,000 may well be two thousand, and so may 2.000 beside plain digits.
+        is_unclear = texts.str.fullmatch(_MAYBE_THOUSANDS) & (
+            texts.str.contains(",") | texts.str.isdigit().any()
+        )
+        texts = texts.mask(is_unclear).str.normalize("NFKC").str.replace(",", ".")
+        numbers = np.append(pd.to_numeric(texts, errors="coerce"), np.nan)[codes]
+    return np.where((numbers >= 0) & (numbers == np.floor(numbers)), numbers, np.nan)
 
 
 def _may_hold_counts(name: str, column: pd.Series) -> bool:

@@ -203,6 +203,15 @@ def test_a_streamed_run_resumes_to_the_same_clusters(here, monkeypatch):
         ("id;a;b;c\na;0;1,5;2\nb;1,5;0;3\nc;2;3;0\n;;;\n", ["a", "b", "c"]),
         ("My distances\n\nid\ta\tb\tc\na\t0\t1.5\t2\nb\t1.5\t0\t3\nc\t2\t3\t0\n", ["a", "b", "c"]),
         ("0,1.5,2\n1.5,0,3\n2,3,0\n", ["0", "1", "2"]),
+        ("Distances\nDate,today\n\n0,1.5,2\n1.5,0,3\n2,3,0\n", ["0", "1", "2"]),
+        ("sep=;\n0;1.5;2\n1.5;0;3\n2;3;0\n", ["0", "1", "2"]),
+        ("0,1,2\n0,1.5,2\n1.5,0,3\n2,3,0\n", ["0", "1", "2"]),
+        ("a,b,c\n0,1.5,2\n1.5,0,3\n2,3,0\n", ["a", "b", "c"]),
+        ("a,0,1.5,2\nb,1.5,0,3\nc,2,3,0\n", ["a", "b", "c"]),
+        ('"a" "b" "c"\n"a" 0 1.5 2\n"b" 1.5 0 3\n"c" 2 3 0\n', ["a", "b", "c"]),
+        (",C,A,B\na,2,0,1.5\nb,3,1.5,0\nc,0,2,3\n", ["a", "b", "c"]),
+        (",a,b,c\na,0,,\nb,1.5,0,\nc,2,3,0\n", ["a", "b", "c"]),
+        (",1,2,3\n1.0,0,1.5,2\n2.0,1.5,0,3\n3.0,2,3,0\n", ["1.0", "2.0", "3.0"]),
         (",0,1,2\n0,0,1.5,2\n1,1.5,0,3\n2,2,3,0\n", ["0", "1", "2"]),
         ("id,'=a,01,2\n'=a,0,1.5,2\n01,1.5,0,3\n2,2,3,0\n", ["=a", "01", "2"]),
     ],
@@ -211,6 +220,20 @@ def test_a_matrix_as_people_save_it(here, text, ids):
     (here / "d.csv").write_text(text)
     result = hk.cluster("d.csv", 1, metric="precomputed")
     assert result["distance"].to_series().to_dict() == dict(zip(ids, [0, 1.5, 2], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (",a,b\na,0,1\nc,1,0\n", "the row 'c' is repeated, or is missing"),
+        (";a;b;c\na;0;1,5;1.200,5\nb;1,5;0;3\nc;1.200,5;3;0\n", "has '1.200,5' among"),
+        ("0,1,2\n1,0,3\n", "square|symmetric|diagonal"),
+    ],
+)
+def test_the_fault_in_a_matrix_is_named(here, text, message):
+    (here / "d.tsv").write_text(text, "utf-16")
+    with pytest.raises(hk.HpckitError, match=message):
+        hk.cluster("d.tsv", 1, metric="precomputed", encoding="utf-16")
 
 
 def test_a_matrix_in_a_file_is_never_taken_for_series(here, cli, cli_error):

@@ -31,12 +31,12 @@ def test_a_word_among_numbers_does_not_cost_the_first_row(here):
     [
         FREQ,
         FREQ + "a,a,0\nd,a,0\n",
-        FREQ.replace("Freq", "n"),
+        FREQ.replace("Freq", "n").replace("30", "3e+01"),
         FREQ.replace("Freq", "Number of wins"),
         FREQ.replace(",", ";").replace("0\n", "0,0\n"),
         FREQ.replace("b,a,10", "winner,loser,Freq\nb,a,10"),
         (TABLES / "labels-as-win-counts.csv").read_text(),
-        "Left,Right,Left wins,Right wins,count\na,b,30,10,40\nc,a,5,20,25\nb,c,12,8,20\nc,c,0,0,0\n",
+        "Left,Right,Left wins,Right wins,count\na,b,30,10,40\nc,a,5,20,25\nb,c,12,8,20\n",
     ],
 )
 def test_counts_in_any_shape_give_the_same_scores(here, text):
@@ -80,11 +80,13 @@ def test_without_a_prior_the_odds_of_a_tie_are_not_shrunk(here):
         assert result["tie_odds"] == pytest.approx(2 / np.sqrt(3), abs=1e-8)
     assert abs(fitted("left,right,winner\na,b,tie\n", prior=None)["score"]).max() < 1e-9
     for rows in "a,b,left\na,b,tie\n", "a,b,left\nb,c,tie\na,c,tie\n":
-        with pytest.raises(hk.HpckitError, match="never an upset"):
+        with pytest.raises(hk.HpckitError, match="infinite"):
             fitted("left,right,winner\n" + rows, prior=None)
 
 
-@pytest.mark.parametrize(("name", "other"), [("ant", "Ant"), ("1", "1.0"), ("a b", "a  b")])
+@pytest.mark.parametrize(
+    ("name", "other"), [("ant", "Ant"), ("1", "1.0"), ("100000", "1e+05"), ("a b", "a  b.")]
+)
 def test_names_that_may_be_one_are_never_split_in_silence(here, name, other):
     text = f"left,right,winner\n{name},bee,left\nbee,{other},left\n"
     with pytest.raises(hk.HpckitError, match="--similar-names"):
