@@ -30,6 +30,11 @@ class ReadOptions(TextOptions):
     time: str | None = None
     """The time column, or "none" to keep the rows in file order. Default: one with a usual name."""
 
+    time_axis: Literal["first", "last"] | None = None
+    """Give "last" if time runs along each row: in arrays of (channel, time), as aeon has them,
+    or in a table with a row for each trajectory. Default: "first", and data that looks otherwise
+    is refused."""
+
     channels: Names | None = None
     """Channels to keep: names, groups or patterns such as "pos*". Default: all."""
 

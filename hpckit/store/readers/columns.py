@@ -18,10 +18,23 @@ CODE = re.compile(r"0\d+|\d{16,}")
 """Digits that a number would not give back: leading zeros, or more than a float holds."""
 _NUMERIC = re.compile(r"[-+\u2212($€£]*\s*[.,]?\d[\d\s.,']*([eE][-+]?\d+)?\s*[-)%°]?")
 _SPOILED_NUMBER = re.compile(_NUMERIC.pattern + r"(\s[a-zA-Z/°]{1,5})?|#[A-Z/0]+[!?]")
+_CHOICES = re.compile(r"[1-9]\d?(,[1-9]\d?)+")
+_MOST_CHOICES = 20
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 Place = Callable[[int], str]
 """Describes where a row of the current chunk is, for a message."""
+
+
+class Stated(NamedTuple):
+    """What the form of a table says about its columns, beyond their names and values."""
+
+    ids: tuple[str, ...] = ()
+    time: str | None = None
+    """Empty if no column is the time."""
+    seconds_per_time_unit: float | None = None
+    channels: frozenset[str] = frozenset()
+    """Columns that are channels even if they never change."""
 
 
 class Chunk(NamedTuple):
@@ -33,15 +46,50 @@ class Chunk(NamedTuple):
     decimal: str = "."
     notes: tuple[str, ...] = ()
     units: Mapping[str, str] = {}
+    reshape: "Callable[[Chunk], Chunk] | None" = None
+    """What its header asks for, if it is read as trajectories."""
+    stated: Stated = Stated()
+    rows_above: int = 0
+    """How many rows of its file came in earlier chunks."""
+    origins: np.ndarray | None = None
+    """Once it is reshaped, the number in its file of the row that each row came from."""
 
     @classmethod
-    def of(cls, file: SourceFile, cells: dict[str, pd.Series]) -> "Chunk":
-        return cls([file], [len(next(iter(cells.values()), ()))], cells)
+    def of(cls, file: SourceFile, cells: dict[str, pd.Series], rows_above: int = 0) -> "Chunk":
+        return cls([file], [len(next(iter(cells.values()), ()))], cells, rows_above=rows_above)
+
+    def sources(self) -> np.ndarray:
+        """The position in `files` of each row's file."""
+        return np.arange(len(self.counts)).repeat(self.counts)
+
+    def row_numbers(self) -> np.ndarray:
+        """The number of each row in its file, from 0."""
+        if self.origins is not None:
+            return self.origins
+        firsts = np.cumsum(self.counts) - self.counts
+        return self.rows_above + np.arange(sum(self.counts)) - firsts.repeat(self.counts)
+
+    def place(self, row: int) -> str:
+        path = self.files[self.sources()[row]].path
+        return f"{path}, data row {self.row_numbers()[row] + 1:,}"
+
+    def from_rows(self, rows: np.ndarray, cells: dict[str, pd.Series]) -> "Chunk":
+        """A chunk of these cells, whose row `k` came from this one's `rows[k]`, in rising order."""
+        counts = np.bincount(self.sources()[rows], minlength=len(self.files)).tolist()
+        return self._replace(counts=counts, cells=cells, origins=self.row_numbers()[rows])
 
 
 def looks_numeric(text: str) -> bool:
     """Whether a person would read this as a number, however it is spelled."""
     return _NUMERIC.fullmatch(text) is not None
+
+
+def may_be_choices(text: str) -> bool:
+    """Whether text such as `1,3` may be the boxes that someone ticked, and no decimal number."""
+    if not _CHOICES.fullmatch(text):
+        return False
+    choices = list(map(int, text.split(",")))
+    return len(choices) > 2 or (choices[0] != choices[1] and max(choices) <= _MOST_CHOICES)
 
 
 def number_in(text: str, decimal: str = ".") -> float | None:
@@ -141,6 +189,7 @@ class Column:
         self._text_codes: dict[str, int] = {}
         self._has_numbers = self._has_codes = self._meant_as_numbers = False
         self._boolean = True
+        self._has_fractions, self._may_be_choices = False, True
         self._complaint = ""
 
     @property
@@ -150,6 +199,11 @@ class Column:
     @property
     def is_empty(self) -> bool:
         return self.is_numeric and not self._has_numbers
+
+    @property
+    def holds_labels(self) -> bool:
+        """Whether it has only text or whole numbers, as an id does."""
+        return not self._has_fractions
 
     @property
     def varies(self) -> bool:
@@ -169,10 +223,12 @@ class Column:
         kind = cells.dtype.kind
         if kind in "bf" or (kind in "iu" and not np.abs(cells.array).max() > 2**53):
             numbers = cells.to_numpy(np.float64)
+            self._may_be_choices = self._may_be_choices and kind != "f"
             self._boolean = self._boolean and (kind == "b" or bool(np.isnan(numbers).all()))
         else:
             numbers = self._add_texts(cells, owners, decimal, place)
         self._has_numbers = self._has_numbers or not np.isnan(numbers).all()
+        self._has_fractions = self._has_fractions or bool((numbers > np.floor(numbers)).any())
         self._numbers.add(numbers, owners)
         return numbers
 
@@ -187,6 +243,9 @@ class Column:
             word = texts[codes[row]]
             self._complaint = f"{place(row)}, column {self.name!r}: {word!r} is not a number."
             self._meant_as_numbers = bool(_SPOILED_NUMBER.fullmatch(word))
+        self._may_be_choices = self._may_be_choices and all(
+            text in MISSING_WORDS or text.isdigit() or may_be_choices(text) for text in texts
+        )
         self._has_codes = self._has_codes or any(map(CODE.fullmatch, texts))
         self._boolean = self._boolean and all(t.lower() in _TRUTH or not t for t in texts)
         if not self._texts.changes_in_a_run:
@@ -196,6 +255,8 @@ class Column:
         return np.array(parsed, np.float64)[codes]
 
     def require_numeric(self) -> None:
+        if self._complaint and self._may_be_choices:
+            raise HpckitError(f"{self._complaint} If its comma marks decimals, use --decimal ,")
         if self._complaint:
             raise HpckitError(
                 f"{self._complaint} Correct it, mark it as missing with --na, or leave the column "
@@ -226,7 +287,7 @@ class Column:
 
     def per_trajectory(self, count: int) -> np.ndarray:
         numbers = self._numbers.up_to(count)
-        if self._has_numbers and self._meant_as_numbers:
+        if self._has_numbers and self._meant_as_numbers and not self._may_be_choices:
             raise HpckitError(f"{self._complaint} The rest of the column is: correct it.")
         if self._complaint or self._has_codes:
             texts = list(self._text_codes)

@@ -15,7 +15,8 @@ from hpckit.errors import HpckitError
 from hpckit.store.options import ReadOptions
 from hpckit.store.readers.columns import MISSING_WORDS, Chunk, blank_rows
 from hpckit.store.readers.files import SourceFile
-from hpckit.store.readers.layout import HEAD_BYTES, SPACES, Layout, layout_of
+from hpckit.store.readers.headers import SPACES
+from hpckit.store.readers.layout import HEAD_BYTES, Layout, layout_of
 
 _CHUNK_VALUES = 300_000
 _BUNDLE_BYTES = 2 << 20
@@ -52,12 +53,13 @@ class _Parser:
         self._held_bytes = 0
 
     def fits(self, head: bytes) -> bool:
-        layout = self._layout
-        return bool(layout.preamble and layout.decimal) and head.startswith(layout.preamble)
+        preamble = self._layout.preamble
+        return bool(preamble and self._layout.decimal and head.startswith(preamble))
 
     def read(self, file: SourceFile, head: bytes) -> Iterator[Chunk]:
         small = len(head) < HEAD_BYTES and self._encoding == "utf-8"
-        body = head[len(self._layout.preamble) :].rstrip(b"\r\n") if small else b""
+        preamble = self._layout.preamble
+        body = head[len(preamble) :].rstrip(b"\r\n") if small and preamble is not None else b""
         # Its rows will be counted by their line feeds.
         if body and (b"\r" not in body or body.count(b"\r") == body.count(b"\r\n")):
             self._held.append((file, body))
@@ -86,14 +88,15 @@ class _Parser:
         with file.open() as stream:
             for cells in self._parse(file, stream, self._layout.preamble_lines, size):
                 count = len(next(iter(cells.values())))
+                yield self._chunk([file], [count], cells)._replace(rows_above=rows)
                 rows += count
-                yield self._chunk([file], [count], cells)
         if not rows:
             raise HpckitError(f"{file.path} has a header and no rows of data.")
 
     def _chunk(self, files: Sequence[SourceFile], counts: list[int], cells: dict) -> Chunk:
         layout = self._layout
-        return Chunk(files, counts, cells, layout.decimal or ".", layout.notes, layout.units)
+        decimal = layout.decimal or "."
+        return Chunk(files, counts, cells, decimal, layout.notes, layout.units, layout.reshape)
 
     def _parse(
         self, file: SourceFile, stream: IO[bytes], skipped: int, rows: int
@@ -109,6 +112,7 @@ class _Parser:
             decimal=layout.decimal or ".",
             encoding=self._encoding,
             skiprows=skipped,
+            nrows=layout.row_count,
             # One more than the header has: a row may end with a separator.
             names=range(width + 1),
             skipinitialspace=True,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpckit.errors import HpckitError, listing
+from hpckit.store import shapes
 from hpckit.store.in_memory import as_variable
 from hpckit.store.readers import roles
 from hpckit.store.readers.columns import typed
@@ -46,6 +47,7 @@ def gather(
                 raise HpckitError(
                     f"{file.path}: trajectory {ids[-1]!r} has the channels "
                     f"{listing(episode.channels)}, and {ids[0]!r} has {listing(first.channels)}."
+                    + (shapes.TIME_LAST_HINT if len(episode.values) == len(first.values) else "")
                 )
             if episode.values.size:
                 signal.append(episode.values)
@@ -76,9 +78,11 @@ def gather(
         "seconds_per_time_unit": float(first.time is not None),
         **first.attrs,
     }
-    return Trajectories.end_to_end(
+    trajectories = Trajectories.end_to_end(
         ids, lengths, first.channels, signal, time=time, variables=variables, attrs=attrs
     )
+    # A recording on its own has nothing to be padded to, and its NaN are gaps.
+    return shapes.without_padding(trajectories) if len(ids) > 1 or first.id else trajectories
 
 
 def element_names(name: str, array_shape: Sequence[int]) -> list[str]:

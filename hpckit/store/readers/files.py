@@ -19,7 +19,7 @@ from hpckit.store.names import cleaned, natural_key
 
 TABLE, NUMPY, UEA, ROBOMIMIC = "table", "NumPy", "UEA", "robomimic"
 PARQUET_SUFFIXES = ".parquet", ".pq"
-_LOOSE_SUFFIXES = ".txt", ".dat"
+_LOOSE_SUFFIXES = ".txt", ".dat", ".mot", ".sto", ".trc"
 _FORMATS = {
     **dict.fromkeys([".csv", ".tsv", *PARQUET_SUFFIXES, *_LOOSE_SUFFIXES], TABLE),
     **dict.fromkeys([".npy", ".npz"], NUMPY),
@@ -172,7 +172,7 @@ def _in_folder(folder: Path, seen: set[Path]) -> dict[Path, dict[str, str]]:
     files = [SourceFile(path) for path in _walk(folder, {folder.resolve()})]
     known = [file for file in files if file.suffix in _FORMATS]
     seen.update(f.path for f in files if f.suffix in _FORMATS or f.suffix in _OTHER_DATA)
-    # Beside real data, a .txt is a README.
+    # Beside other data, a .txt is a README, and OpenSim's files are derived from that data.
     return {f.path: {} for f in [f for f in known if f.suffix not in _LOOSE_SUFFIXES] or known}
 
 

@@ -86,6 +86,17 @@ class Identities:
     def _parts(self) -> dict[str, tuple[str, ...]]:
         return dict(zip(self.names, zip(*self._numbers, strict=True), strict=True))
 
+    def drop_if_needless(self, name: str) -> None:
+        """Take a column out of the ids if the others tell all trajectories apart without it."""
+        if name not in self.names or len(self.names) == 1:
+            return
+        at = self.names.index(name)
+        numbers = {key[:at] + key[at + 1 :]: number for key, number in self._numbers.items()}
+        if len(numbers) == len(self._numbers):
+            self._numbers = numbers
+            self.names.remove(name)
+            self.columns.remove(name)
+
     def labels(self) -> np.ndarray:
         if not self._chosen:
             for name, texts in self._parts().items():
@@ -97,7 +108,7 @@ class Identities:
         return {
             roles.variable_name(name): typed(texts, counts=roles.level(name) == roles.TRIAL)
             for name, texts in self._parts().items()
-            if names.folded(name) != "trajectory" and self.names != [roles.FILE]
+            if names.folded(name) not in ("trajectory", roles.ROW) and self.names != [roles.FILE]
         }
 
     def check(self, ids: np.ndarray, has_time: bool) -> None:

@@ -8,19 +8,25 @@ import itertools
 import re
 import statistics
 from collections import Counter
+from collections.abc import Callable, Mapping
 
 from hpckit.errors import HpckitError
-from hpckit.store.names import cleaned
 from hpckit.store.options import ReadOptions
-from hpckit.store.readers.columns import CODE, MISSING_WORDS, looks_numeric
+from hpckit.store.readers.columns import CODE, MISSING_WORDS, Chunk, looks_numeric, may_be_choices
+from hpckit.store.readers.dialects import deeplabcut, opensim, qualtrics, vicon
 from hpckit.store.readers.files import SourceFile
+from hpckit.store.readers.headers import SPACES, Header, Row, Sample, grouped_names, rows_in
 from hpckit.store.trajectories import numbered
 
 HEAD_BYTES = 1 << 20
 MAX_COLUMNS = 10_000
-SPACES = " "
+_DIALECTS = deeplabcut, vicon, opensim, qualtrics
 _SAMPLE_LINES = 200
 _NOT_A_UNIT = re.compile(r"^#.|(?<![a-z^*-])[0-9]|[04-9]")
+_USUAL_UNIT = re.compile(
+    r"[(\[]?(([mckµμu]?[msgnv]|n[.* ]?m+|sec|deg|degrees|°|rad|px|pixels|hz|%)(/\S+)?|-)?[)\]]?",
+    re.IGNORECASE,
+)
 _COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _POINT_NUMBER = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -30,14 +36,16 @@ _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 class Layout:
     separator: str
     names: tuple[str, ...]
-    preamble: bytes
-    """All the text above the first row of data."""
+    preamble: bytes | None
+    """All the text above the first row of data. None if the data is only a part of the rest."""
     preamble_lines: int
     decimal: str | None
     """None while no number has shown it."""
     text_columns: frozenset[int]
     notes: tuple[str, ...]
-    units: dict[str, str]
+    units: Mapping[str, str]
+    row_count: int | None
+    reshape: Callable[[Chunk], Chunk] | None
 
 
 def layout_of(file: SourceFile, head: bytes, options: ReadOptions) -> Layout:
@@ -57,20 +65,10 @@ def layout_of(file: SourceFile, head: bytes, options: ReadOptions) -> Layout:
         raise HpckitError(f"{file.path} is not a table: {error}.") from None
 
 
-def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
-    """The rows that hold anything, each with the number of lines above its end."""
-    lines = [line.lstrip("\ufeff") for line in lines]
-    if separator == SPACES:
-        lines = [line.strip().removeprefix("# ") + "\n" for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = [(count, [cleaned(cell) for cell in row]) for count, row in enumerate(reader, 1)]
-    return [(count, row) for count, row in rows if any(row)]
-
-
 def _find_separator(lines: list[str]) -> str:
     def regularity(separator: str) -> float:
         """The share of rows with the usual width, which the header must have too."""
-        rows = [row for _, row in _rows(lines, separator)]
+        rows = [row.cells for row in rows_in(lines, separator)]
         if not rows:
             return 0
         width = statistics.mode(len(row) for row in reversed(rows))
@@ -83,44 +81,63 @@ def _find_separator(lines: list[str]) -> str:
 
 def _find_layout(file: SourceFile, lines: list[str], options: ReadOptions) -> Layout:
     separator = options.separator or _find_separator(lines)
-    rows = _rows(lines, separator)
-    if not rows:
+    sample = Sample(file, options.encoding, separator, list(rows_in(lines, separator)))
+    if not sample.rows:
         raise HpckitError(f"{file.path} is empty.")
-    header = _find_header([row for _, row in rows])
-    notes, units = [], {}
-    if header is None:
-        names, first = list(numbered(len(rows[0][1]))), 0
-    else:
-        names, first = rows[header][1], header + 1
-        names[0] = names[0].removeprefix("# ").strip()
-        notes += [f"{header} row(s) above the header skipped"] * bool(header)
-        if _is_units_row(rows[first : first + 20]):
-            notes.append(f"a row of units skipped: {separator.join(rows[first][1])}")
-            units = {n: unit for n, unit in zip(names, rows[first][1], strict=False) if unit}
-            first += 1
-    if first == len(rows):
+    known = (dialect.header(sample) for dialect in _DIALECTS)
+    header = next(filter(None, known), None) or _plain_header(sample)
+    if not header.data:
         raise HpckitError(f"{file.path} has a header and no rows of data.")
-    if len(names) > MAX_COLUMNS:
-        raise HpckitError(f"{file.path} has {len(names):,} columns: the limit is {MAX_COLUMNS:,}.")
-    names = [name or f"unnamed {position + 1}" for position, name in enumerate(names)]
+    if (width := len(header.names)) > MAX_COLUMNS:
+        raise HpckitError(f"{file.path} has {width:,} columns: the limit is {MAX_COLUMNS:,}.")
+    names = [name or f"unnamed {position + 1}" for position, name in enumerate(header.names)]
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise HpckitError(
             f"{file.path} has {count} columns named {name!r}. It needs one row of distinct names."
         )
 
-    columns = list(itertools.zip_longest(*(row for _, row in rows[first:]), fillvalue=""))
-    skipped = rows[first - 1][0] if first else 0
+    columns = list(itertools.zip_longest(*(row.cells for row in header.data), fillvalue=""))
+    last = header.last or Row([], 0, 0)
+    preamble = "".join(lines[: last.lines]).encode(options.encoding)
     return Layout(
         separator,
         tuple(names),
-        "".join(lines[:skipped]).encode(options.encoding),
-        skipped,
-        options.decimal or _find_decimal(file, columns, separator),
-        frozenset(k for k, cells in enumerate(columns[: len(names)]) if _is_text(cells, options)),
-        tuple(notes),
-        units,
+        preamble if header.row_count is None else None,
+        last.records,
+        options.decimal or header.decimal or _find_decimal(file, columns, separator),
+        frozenset(k for k, cells in enumerate(columns[:width]) if _is_text(cells, options)),
+        header.notes,
+        header.units,
+        header.row_count,
+        header.reshape,
     )
+
+
+def _plain_header(sample: Sample) -> Header:
+    rows = [row.cells for row in sample.rows]
+    if (position := _find_header(rows)) is None:
+        return Header(list(numbered(len(rows[0]))), None, sample.rows)
+    names, first = rows[position], position + 1
+    names[0] = names[0].removeprefix("# ").strip()
+    # Names that repeat, as x and y do for each body part, take those of their groups above.
+    while position and len(set(_filled(names))) < len(_filled(names)):
+        groups = rows[position - 1]
+        if len(_filled(groups)) < 2 or any(map(looks_numeric, groups)):
+            break
+        is_repeated = [names.count(name) > 1 for name in names]
+        joined = zip(grouped_names(groups, names), names, is_repeated, strict=True)
+        names = [full if repeats else name for full, name, repeats in joined]
+        position -= 1
+    notes, units = [], {}
+    if position:
+        notes.append(f"{position} row(s) above the header skipped")
+    if _is_units_row(rows[first : first + 20]):
+        notes.append(f"a row of units skipped: {sample.separator.join(rows[first])}")
+        given = zip(names, rows[first], strict=False)
+        units = {name: re.sub(r"^[(\[](.*)[)\]]$", r"\1", unit) for name, unit in given if unit}
+        first += 1
+    return Header(names, sample.rows[first - 1], sample.rows[first:], units, tuple(notes))
 
 
 def _filled(row: list[str]) -> list[str]:
@@ -138,6 +155,9 @@ def _find_header(rows: list[list[str]]) -> int | None:
     def is_wordy(position: int) -> bool:
         return not any(map(looks_numeric, rows[position]))
 
+    def may_be_names(position: int) -> bool:
+        return is_wordy(position) and not all(map(_USUAL_UNIT.fullmatch, rows[position]))
+
     def is_data(position: int) -> bool:
         cells = [rows[position][k] for k in numeric if k < len(rows[position])]
         return not is_wordy(position) and all(looks_numeric(c) or c in MISSING_WORDS for c in cells)
@@ -150,28 +170,46 @@ def _find_header(rows: list[list[str]]) -> int | None:
             return position - 1 if position and is_wordy(position - 1) else None
         # Notes such as "Rate, 60" and rows of group names give way to a full row of words.
         partial = not is_wordy(position) or len(set(names)) < len(names) or len(names) < span
-        if not (partial and numeric and any(map(is_wordy, wide[order + 1 : order + 2]))):
+        if not (partial and numeric and any(map(may_be_names, wide[order + 1 : order + 2]))):
             return position
     return None
 
 
-def _is_units_row(rows: list[tuple[int, list[str]]]) -> bool:
+def _is_units_row(rows: list[list[str]]) -> bool:
     """Whether the first of these rows has only words where those below it have numbers."""
-    if len(rows) < 2 or any(map(_NOT_A_UNIT.search, rows[0][1])):
+    if len(rows) < 2 or any(map(_NOT_A_UNIT.search, rows[0])):
         return False
-    columns = itertools.zip_longest(*(row for _, row in rows), fillvalue="")
-    units = [top for top, *cells in columns if all(map(looks_numeric, cells))]
+    units, labels, labels_below = [], set(), set()
+    for top, *cells in itertools.zip_longest(*rows, fillvalue=""):
+        if all(map(looks_numeric, cells)):
+            units.append(top)
+        else:
+            labels.update(_filled([top]))
+            labels_below.update(cells)
+    # A row of data may have a word for a number, but it has labels like those of the others.
+    if labels & labels_below or (labels and len(units) == 1):
+        return False
     return sum(unit not in MISSING_WORDS for unit in units) >= min(2, len(units)) > 0
 
 
 def _find_decimal(file: SourceFile, columns: list[tuple[str, ...]], separator: str) -> str | None:
     cells = [cell for column in columns for cell in column]
-    if any(map(_POINT_NUMBER.fullmatch, cells)) and separator == ",":
+    has_points = any(map(_POINT_NUMBER.fullmatch, cells))
+    if has_points and separator == ",":
         return "."
     commas = list(filter(_COMMA_NUMBER.fullmatch, cells))
+    if commas and all(map(may_be_choices, commas)):
+        if has_points or separator == ",":
+            return "."
+        # Spreadsheets separate with semicolons just where the comma marks decimals.
+        if separator != ";":
+            raise HpckitError(
+                f"{file.path}: {commas[0]} may be a decimal number or a list of choices. Use "
+                "--decimal , for numbers, or --decimal . to keep it as text."
+            )
     if not all(map(_MAYBE_THOUSANDS.fullmatch, commas)):
         return ","
-    if any(map(_POINT_NUMBER.fullmatch, cells)):
+    if has_points:
         return "."
     if commas:
         raise HpckitError(

@@ -1,7 +1,8 @@
-"""Decide which columns identify a trajectory and which one is the time."""
+"""Decide from names and first rows which columns are ids, clocks, counters and confidences."""
 
+import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,29 +13,70 @@ from hpckit.store.readers.files import SourceFile
 
 FILE = "file"
 """The field that every file has: its own name."""
+ROW = "table row"
+"""The id that tells trajectories apart where each is one row of a table."""
 
 _WHOLE = "trajectory|traj|series"
+_TRIALS = f"{names.TRIAL_WORDS}|count_trial"
 # From the outermost to the innermost, which is their order in an id.
 _LEVELS = [
     re.compile(f"({words}){names.ID_SUFFIX}")
-    for words in (_WHOLE, names.PERSON_WORDS, "id", "session", "block", names.TRIAL_WORDS)
+    for words in (_WHOLE, names.PERSON_WORDS, "id", "session", "block", _TRIALS)
 ]
 WHOLE, PERSON, TRIAL = 0, 1, 5
+_LABEL_SUFFIX = f"({names.ID_SUFFIX}|_?(name|label|code|type|n|count|counter))"
+_MOVER = re.compile(
+    "(track|tracklet|individual|animal|identity|particle|agent|object|body|ped|pedestrian|vehicle"
+    f"|robot|person|user|patient|player|athlete){_LABEL_SUFFIX}"
+)
+_TASK = re.compile(
+    f"(task|condition|cond|activity|exercise|gesture|policy|attempt|take|recording){_LABEL_SUFFIX}"
+    "|trial_?(n|count|counter|name)|(n|num)_?trial|trials_this_?n"
+)
 _UNITS = {
-    **dict.fromkeys(["s", "sec", "secs", "seconds"], 1.0),
-    **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], 1e-3),
-    **dict.fromkeys(["us", "\u03bcs", "usec", "microseconds"], 1e-6),
-    **dict.fromkeys(["ns", "nsec", "nanoseconds"], 1e-9),
+    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0),
+    **dict.fromkeys(["ms", "msec", "millis", "millisecond", "milliseconds"], 1e-3),
+    **dict.fromkeys(["us", "\u03bcs", "usec", "micros", "microseconds"], 1e-6),
+    **dict.fromkeys(["ns", "nsec", "nanos", "nanoseconds"], 1e-9),
     **dict.fromkeys(["min", "minutes"], 60.0),
 }
 _TIME = re.compile(
     r"(?:times?|t|time_?stamps?|stamp|ts|date_?time|elapsed(?:_?time)?|seconds|millis(?:econds)?)"
     rf"(?:_?({'|'.join(_UNITS)}))?"
 )
-_CLOCK_WORD = re.compile(r"time|stamp|clock|^(ms|msec|sec|secs)$|^t_")
+_CLOCK_WORD = re.compile(
+    r"time|stamp|clock|elapsed|zeit|tiempo|tijd|время|时间|時間|時刻|시간|^t_|^(ms|msec|sec|secs)$"
+    r"|(^|_)(temps|tempo|tid|aika|czas|utc|unix|micros|nanos)(_|$)"
+)
 _IN_SECONDS = re.compile(r"[(\[](ms|s|sec)[)\]]\s*$")
-_COUNTER = re.compile(rf"(time_?step|step|frame|sample|tick){names.ID_SUFFIX}")
-_ROW_NUMBER = re.compile(r"index|idx|row|unnamed_(0(_\d+)?|1)|(index_)?level_0|index_level_\d")
+_COUNTER_SUFFIX = f"({names.ID_SUFFIX}|_?(n|count|counter))"
+_FRAME = re.compile(rf"(frame|sample){_COUNTER_SUFFIX}")
+_COUNTER = re.compile(rf"(time_?step|step|tick){names.ID_SUFFIX}|{_FRAME.pattern}")
+_ROW_NUMBER = re.compile(
+    r"index|idx|row|sub_?frame|unnamed_(0(_\d+)?|1)|(index_)?level_0|index_level_\d"
+)
+_COUNTER_WORD = re.compile(
+    r"frames?|samples?|packet|seq(uence)?|scan|record|line|row|counter|index|idx|iter(ation)?"
+    r"|nr|no|num(ber)?"
+)
+_SHORT_COUNTERS = "", "n", "i", "k", "count"
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
+_AXES = (
+    ("x", "y", "z", "w"),
+    ("roll", "pitch", "yaw"),
+    ("lat", "lon", "lng", "long", "alt", "latitude", "longitude", "altitude", "elevation"),
+)
+_QUANTITY = re.compile(
+    r"(^|_)([a-z]?[xyz]|[xyz]pos|pos|position|dist|distance|displacement|angle|theta|phi|heading"
+    r"|roll|pitch|yaw|height|depth|speed|velocity|force|lat|lon|m|cm|mm|px|deg|rad)(_|$)"
+)
+_CONFIDENCE_WORDS = frozenset(
+    ["likelihood", "confidence", "conf", "score", "visibility", "validity"]
+)
+_CONFIDENCE_OF_A_POINT = frozenset(
+    ["c", "p", "prob", "probability", "presence", "quality", "valid", "residual"]
+)
+_ROWS_TO_JUDGE, _ROWS_TO_SUSPECT = 2000, 10
 _KNOWN_VARIABLES = "participant", "group", "trial", "mode", "landing", "score", "label", "session"
 
 
@@ -47,30 +89,128 @@ def names_whole_trajectory(name: str) -> bool:
     return level(name) == WHOLE or names.plain(name) == "id"
 
 
-def bookkeeping(cells: Mapping[str, pd.Series]) -> list[str]:
-    """The columns that count time or rows, likeliest clock first. As channels they swamp the rest.
+def names_a_mover(name: str) -> bool:
+    """Whether a column such as `track` may say who or what moves."""
+    return _MOVER.fullmatch(names.plain(name)) is not None
 
-    Most are known by name. One such as `trial_time` must also rise, unlike `reaction_time`.
+
+def names_a_task(name: str) -> bool:
+    """Whether a column such as `condition` may say what is being done."""
+    return _TASK.fullmatch(names.plain(name)) is not None
+
+
+@functools.lru_cache(1 << 15)
+def _words(name: str) -> tuple[str, ...]:
+    """`leftHand_X1` has the words left, hand, x and 1."""
+    return tuple(word.casefold() for word in _WORD.findall(name))
+
+
+def has_clock_word(name: str) -> bool:
+    return is_time(name) or bool(_CLOCK_WORD.search(names.plain(name)) or _IN_SECONDS.search(name))
+
+
+def rises(column: pd.Series) -> bool:
+    if column.dtype.kind not in "iuf":
+        return column.dtype.kind in "mM"
+    steps = np.diff(column.to_numpy(np.float64))
+    return len(steps) > 0 and (steps > 0).mean() >= 2 / 3 and (steps < 0).mean() <= 1 / 3
+
+
+def _first_steps(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind not in "iuf":
+        return np.empty(0)
+    values = column.iloc[:_ROWS_TO_JUDGE].to_numpy(np.float64, na_value=np.nan)
+    return np.diff(values[np.isfinite(values)])
+
+
+def changes(column: pd.Series) -> bool:
+    """Whether it holds numbers that change within its first rows."""
+    return bool((np.abs(_first_steps(column)) > 0).any())
+
+
+def _counts_rows(name: str, column: pd.Series) -> bool:
+    """Whether it goes up by one in each row. A name that does not say so takes more rows."""
+    steps = _first_steps(column)
+    if names.plain(name) in _SHORT_COUNTERS or any(map(_COUNTER_WORD.fullmatch, _words(name))):
+        return len(steps) > 1 and (steps == 1).mean() >= 2 / 3
+    is_suspect = len(steps) + 1 >= _ROWS_TO_SUSPECT and not _names_a_quantity(name)
+    return is_suspect and column.dtype.kind in "iu" and (steps == 1).mean() >= 0.9
+
+
+def _names_a_quantity(name: str) -> bool:
+    return _QUANTITY.search("_".join(_words(name))) is not None
+
+
+def _ticks_evenly(column: pd.Series) -> bool:
+    """Whether it rises in even steps, apart from starting again with each trial."""
+    steps = _first_steps(column)
+    if len(steps) + 1 < _ROWS_TO_SUSPECT or not steps.all():
+        return False
+    runs = [run[run > 0] for run in np.split(steps, np.flatnonzero(steps < 0))]
+    if len(runs) * _ROWS_TO_SUSPECT > len(steps) + _ROWS_TO_SUSPECT:
+        return False
+    # Times that were rounded to a millisecond differ by an eighth of a step at 120 Hz.
+    is_even = [np.abs(run / np.median(run) - 1) <= 0.15 for run in runs if len(run)]
+    return bool(is_even) and bool(np.concatenate(is_even).mean() >= 0.9)
+
+
+def clocks(cells: Mapping[str, pd.Series]) -> list[str]:
+    """The columns that are named as clocks, likeliest first. As channels they swamp the rest.
+
+    One such as `trial_time` must also rise, unlike `reaction_time`.
     """
-
-    def rises(column: pd.Series) -> bool:
-        if column.dtype.kind not in "iuf":
-            return column.dtype.kind in "mM"
-        steps = np.diff(column.to_numpy(np.float64))
-        return len(steps) > 0 and (steps > 0).mean() >= 2 / 3 and (steps < 0).mean() <= 1 / 3
-
-    def matching(pattern: re.Pattern) -> list[str]:
-        return [name for name in cells if pattern.fullmatch(names.plain(name))]
-
-    rising = [
-        name
-        for name in cells
-        if (_CLOCK_WORD.search(names.plain(name)) or _IN_SECONDS.search(name))
-        and rises(cells[name])
-    ]
     exact = [name for name in cells if names.plain(name) == "time"]
-    found = *exact, *matching(_TIME), *rising, *matching(_COUNTER), *matching(_ROW_NUMBER)
-    return list(dict.fromkeys(found))
+    rising = [name for name in cells if has_clock_word(name) and rises(cells[name])]
+    return list(
+        dict.fromkeys([*exact, *filter(is_time, cells), *rising, *filter(is_counter, cells)])
+    )
+
+
+def row_counters(cells: Mapping[str, pd.Series]) -> list[str]:
+    """The columns that number rows or packets. They may wrap or skip, and so are never the time."""
+    return [name for name in cells if is_row_number(name) or _counts_rows(name, cells[name])]
+
+
+def unnamed_clock(cells: Mapping[str, pd.Series]) -> str | None:
+    """A clock that only its values and its place show: the first column that changes."""
+    changing = (name for name, column in cells.items() if changes(column))
+    first, second = next(changing, None), next(changing, None)
+    if first is None or second is None or _names_a_quantity(first):
+        return None
+    # `joint_0` beside `joint_1` is a channel, however evenly it moves.
+    has_siblings = not first.isdigit() and families(first) & families(second)
+    return first if _ticks_evenly(cells[first]) and not has_siblings else None
+
+
+def is_confidence(name: str, columns: Collection[str]) -> bool:
+    """Whether a column says how sure a tracker is, such as `nose.likelihood`."""
+    return bool(_CONFIDENCE_WORDS & set(_words(name))) or bool(point_rated_by(name, columns))
+
+
+def point_rated_by(name: str, columns: Collection[str]) -> list[str]:
+    """The coordinates that a confidence belongs to: `nose.x` and `nose.y` for `nose.score`."""
+    words = _words(name)
+    for position, word in enumerate(words):
+        if word in _CONFIDENCE_WORDS or (word in _CONFIDENCE_OF_A_POINT and len(words) > 1):
+            wanted = {(*words[:position], axis, *words[position + 1 :]) for axis in "xyz"}
+            return [other for other in columns if _words(other) in wanted]
+    return []
+
+
+def families(name: str) -> set[tuple]:
+    """The vectors that a column may be in. `hand_x` and `hand_z` share one, as do `q1`, `q2`."""
+    words, found = _words(name), set[tuple]()
+    for position, word in enumerate(words):
+        spellings: list[object] = [axes for axes in _AXES if word in axes]
+        if word.isdigit():
+            spellings.append("number")
+        # The axis may be glued to its quantity, as in `xpos` and `fz`.
+        if word[0] in _AXES[0]:
+            spellings.append(f"?{word[1:]}")
+        if word[-1] in _AXES[0]:
+            spellings.append(f"{word[:-1]}?")
+        found |= {(*words[:position], blank, *words[position + 1 :]) for blank in spellings}
+    return found
 
 
 def variable_name(column: str) -> str:
@@ -78,39 +218,44 @@ def variable_name(column: str) -> str:
     return known or re.sub(r"[/\\]", "_", column)
 
 
-def time_column(
-    columns: Sequence[str], counters: Sequence[str], options: ReadOptions
-) -> str | None:
-    if options.time is not None:
-        if options.time.lower() == "none" and not names.find(options.time, columns):
-            return None
-        return names.require(options.time, columns, "time column")
-    channels = [names.find(request, columns) for request in options.channels or ()]
-    clocks = (name for name in counters if not _ROW_NUMBER.fullmatch(names.plain(name)))
-    return next((name for name in clocks if name not in channels), None)
-
-
 def is_time(name: str) -> bool:
     return _TIME.fullmatch(names.plain(name)) is not None
 
 
-def seconds_per_unit(time: str) -> float | None:
-    """What a time column's name says about its unit. A counter has none."""
-    if _COUNTER.fullmatch(names.plain(time)):
+def is_counter(name: str) -> bool:
+    return _COUNTER.fullmatch(names.plain(name)) is not None
+
+
+def is_row_number(name: str) -> bool:
+    return _ROW_NUMBER.fullmatch(names.plain(name)) is not None
+
+
+def counts_frames(name: str) -> bool:
+    """Whether a clock numbers every frame, so that a number it skips is a frame that is absent."""
+    return _FRAME.fullmatch(names.plain(name)) is not None
+
+
+def seconds_per_unit(time: str, unit: str = "") -> float | None:
+    """What a time column's stated unit or its name says. A counter has no unit."""
+    if stated := _UNITS.get(names.plain(unit)):
+        return stated
+    if is_counter(time) or is_counter(unit.removesuffix("s")):
         return None
     last = names.plain(time).split("_")[-1]
-    return _UNITS.get(last) or _UNITS.get(last.removeprefix("time").removeprefix("stamp"), 1.0)
+    spellings = last, last.removeprefix("time").removeprefix("stamp"), *_words(time)[-1:]
+    return next((_UNITS[word] for word in spellings if word in _UNITS), 1.0)
 
 
 def id_columns(
-    columns: Sequence[str], files: Sequence[SourceFile], options: ReadOptions
+    columns: Sequence[str], files: Sequence[SourceFile], options: ReadOptions, more: Sequence[str]
 ) -> list[str]:
-    """The columns and path fields that tell trajectories apart."""
+    """The columns and path fields that tell trajectories apart. `more` are ids by their content."""
     fields = list(files[0].fields)
     known = [*fields, *columns]
     if options.id:
         known += [FILE] * (names.find(FILE, known) is None)
-        return [names.require(n, known, "id column") for n in names.split_lists(options.id, known)]
+        asked = [names.require(n, known, "id column") for n in names.split_lists(options.id, known)]
+        return list(dict.fromkeys([*asked, *more]))
 
     usual = sorted(
         (name for name in columns if level(name) is not None), key=lambda n: level(n) or 0
@@ -120,6 +265,6 @@ def id_columns(
     # Short of full ids, the file's name is needed to tell its trials from another file's.
     full = WHOLE in levels or {PERSON, TRIAL} <= levels
     named_by_fields = len({tuple(file.fields.values()) for file in files}) == len(files)
-    if not keys or not (named_by_fields or (full and not fields)):
+    if not (keys or more) or not (named_by_fields or (full and not fields)):
         keys.insert(len(fields), FILE)
-    return keys
+    return list(dict.fromkeys([*keys, *more]))

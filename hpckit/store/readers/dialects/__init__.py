@@ -1,0 +1,1 @@
+"""The tables that particular tools write, one module for each tool."""
