@@ -1,6 +1,7 @@
 """Match trajectories to the rows of a side table, or to the trajectories of a second stream."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -129,18 +130,19 @@ def with_side_table(
     owners = np.flatnonzero(matched >= 0)
     rows = filled[matched[owners]]
 
-    variables = dict(trajectories.variables)
+    variables, notes = dict(trajectories.variables), []
     for name in (name for name in cells if name not in keys):
         column = Column(name)
         column.add(
-            cells[name].iloc[rows],
+            _without_markers(cells[name].iloc[rows], options.na or ()),
             np.arange(len(rows)),
             chunks[0].decimal,
             lambda row: f"{path}, data row {rows[row] + 1:,}",
         )
         if column.is_empty:
             continue
-        values = column.per_trajectory(len(rows))
+        values, respelled = _spelled_alike(column.per_trajectory(len(rows)))
+        notes += [f"in {path.name}, {name} {a!r} read as {b!r}" for a, b in respelled.items()]
         known = variables.setdefault(names.find(name, variables) or name, _spread(values, matched))
         pairs = _comparable(known[owners], values)
         for owner, a, b in zip(trajectories.ids[owners], *pairs, strict=True):
@@ -149,7 +151,30 @@ def with_side_table(
                     f"{path} gives {name} {b!r} for trajectory {owner!r}, and the data gives "
                     f"{a!r}. Correct one, or rename the column."
                 )
-    return trajectories.replace(variables=variables).checked()
+    joined = trajectories.replace(variables=variables).checked()
+    return joined.with_notes(*notes) if notes else joined
+
+
+def _without_markers(cells: pd.Series, markers: Sequence[str]) -> pd.Series:
+    codes, texts = spellings(cells)
+    numbers = {number_in(marker) for marker in markers} - {None}
+    is_marker = np.array([text in markers or number_in(text) in numbers for text in texts])
+    return cells.mask(is_marker[codes])
+
+
+def _spelled_alike(values: np.ndarray) -> tuple[np.ndarray, dict[str, str]]:
+    """A table that is typed by hand has `Control` beside `control`. They are one group.
+
+    Codes such as `a` and `A` may differ by their case alone, and stay apart.
+    """
+    if values.dtype != object:
+        return values, {}
+    usual, respelled = dict[str, str](), {}
+    for text, _ in Counter(values.tolist()).most_common():
+        word = names.folded(text).rstrip(".")
+        if (len(word) > 2 or word == "no") and usual.setdefault(word, text) != text:
+            respelled[text] = usual[word]
+    return np.array([respelled.get(text, text) for text in values], object), respelled
 
 
 def _spread(values: np.ndarray, matched: np.ndarray) -> np.ndarray:

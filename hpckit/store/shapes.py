@@ -12,30 +12,40 @@ _FEWEST_STEPS = 10
 _LOPSIDED_WIDTH, _LOPSIDED_RATIO = 32, 4
 
 
-def without_padding(trajectories: Trajectories) -> Trajectories:
-    """Drop the steps at either end in which every channel is NaN, if all have one length."""
+def without_padding(trajectories: Trajectories, fewest_steps: int = 1) -> Trajectories:
+    """Drop the steps of NaN that bring trajectories to one length, at their ends or their starts.
+
+    Unless some trajectory has `fewest_steps` of them, they are left as gaps.
+    """
     length = int(trajectories.lengths[0])
     if (trajectories.lengths != length).any():
         return trajectories
-    ends = np.concatenate([trajectories.starts, trajectories.starts + length - 1])
-    is_blank = np.isnan(trajectories.signal[ends][:, trajectories.columns]).all(axis=1)
-    if not len(padded := np.flatnonzero(is_blank.reshape(2, -1).any(axis=0))):
+    at_start = False
+    if not len(padded := _blank_at(trajectories, length - 1)):
+        # A first step without values may be no more than a difference from the step before.
+        at_start, fewest_steps, padded = True, 2, _blank_at(trajectories, 0)
+    if not len(padded):
         return trajectories
-    kept = []
+    counts = []
     for batch in trajectories.take(padded).batches():
         if (np.diff(batch.times().reshape(-1, length)) <= 0).any():
             return trajectories
         is_step = ~np.isnan(batch.values()).all(axis=1).reshape(-1, length)
         # One with no step at all stays whole, and is refused as a gap.
-        kept.append([is_step.argmax(axis=1), length - is_step[:, ::-1].argmax(axis=1)])
-    firsts, stops = np.hstack(kept)
-    starts, lengths = trajectories.starts.copy(), trajectories.lengths.copy()
-    starts[padded] += firsts
-    lengths[padded] = stops - firsts
-    if not (count := np.count_nonzero(lengths < length)):
+        counts.append((is_step if at_start else is_step[:, ::-1]).argmax(axis=1))
+    padding = np.zeros_like(trajectories.lengths)
+    padding[padded] = np.concatenate(counts)
+    if padding.max() < fewest_steps:
         return trajectories
-    note = f"NaN padding dropped from the ends of {count:,} trajectory(s)"
-    return trajectories.replace(starts=starts, lengths=lengths).with_notes(note)
+    starts = trajectories.starts + padding if at_start else trajectories.starts
+    note = f"NaN padding dropped from {np.count_nonzero(padding):,} of the trajectories"
+    return trajectories.replace(starts=starts, lengths=length - padding).with_notes(note)
+
+
+def _blank_at(trajectories: Trajectories, step: int) -> np.ndarray:
+    """The positions of the trajectories that have NaN in every channel at this step."""
+    values = trajectories.signal[trajectories.starts + step]
+    return np.flatnonzero(np.isnan(values[:, trajectories.columns]).all(axis=1))
 
 
 def _mean_size(differences: np.ndarray) -> float:

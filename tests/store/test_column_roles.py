@@ -87,6 +87,11 @@ def test_a_confidence_is_no_channel(name):
     assert channels(table[[name]]) == [name]
 
 
+@pytest.mark.parametrize("name", ["z_score", "wrist_p", "joint_conf"])
+def test_a_signal_that_is_only_named_like_a_confidence_is_a_channel(name):
+    assert name in channels(CIRCLE.add_prefix("wrist_").assign(**{name: 3 * np.sin(2 * ANGLE)}))
+
+
 @pytest.mark.parametrize("labels", [["a", "b"], [1, 2]])
 @pytest.mark.parametrize("name", ["task", "Condition", "track_id", "animal", "trial_n"])
 def test_tasks_and_tracks_on_one_clock_are_separate_trajectories(name, labels):

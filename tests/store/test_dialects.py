@@ -164,6 +164,12 @@ def test_a_wide_table_has_its_time_steps_in_numbered_columns():
     assert np.array_equal(dataset["signal"][:, 1], -curves.ravel())
 
 
+@pytest.mark.parametrize("steps", ["t1 t2 t10", "-0.5 0.0 0.25", "x-1 x-2 x-3", "0% 50% 100%"])
+def test_a_wide_tables_columns_are_ordered_by_their_numbers(steps):
+    frame = pd.DataFrame([[1, 2, 3], [4, 5, 6]], columns=steps.split()).iloc[:, ::-1]
+    assert hk.read(frame, time_axis="last")["signal"].values.ravel().tolist() == [1, 2, 3, 4, 5, 6]
+
+
 def test_vicon():
     dataset = hk.read(INPUTS / "vicon.csv")
     channels = [f"{marker}.{axis}" for marker in ("WRIST", "ELBOW") for axis in "XYZ"]

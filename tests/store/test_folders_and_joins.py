@@ -212,3 +212,13 @@ def test_rows_that_a_stream_dropped_are_a_gap(here):
         hk.read("state.csv", align="gaze.csv", time="clock", missing="interpolate").sizes["channel"]
         == 2
     )
+
+
+def test_a_side_table_that_was_typed_by_hand(here):
+    save("data.csv", participant=np.repeat([1, 2, 3], 2), x=[1, 2] * 3)
+    typed = {"group": ["Control.", "control", "control"], "arm": list("aAa"), "age": [30, -99, 41]}
+    save("side.csv", participant=[1, 2, 3], **typed)
+    dataset = hk.read("data.csv", variables="side.csv", na=-99)
+    assert dataset["group"].values.tolist() == ["control"] * 3
+    assert dataset["arm"].values.tolist() == list("aAa")
+    np.testing.assert_array_equal(dataset["age"], [30, np.nan, 41])

@@ -84,6 +84,7 @@ def test_robomimic(here):
     assert dataset["channel"].values.tolist() == ["eef_pos.0", "eef_pos.1", "eef_pos.2"]
     assert dataset["better"].values.tolist() == [False, True]
     assert dataset["time"][1] == 0.05
+    assert dataset.attrs["notes"][0].startswith("not among the channels: actions.")
     chosen = hk.read("x.hdf5", channels=["actions", "eef_pos.2"])
     assert np.array_equal(
         chosen["signal"][:5], np.column_stack([CUBE[1, :, :2], CUBE[0, :, 2] + 2])

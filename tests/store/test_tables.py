@@ -64,6 +64,7 @@ SAME = {
     "spaces before commas": CLEAN.replace(",", " ,"),
     "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old Mac": CLEAN.replace("\n", "\r"),
+    "old Mac with a title": ("Reaching\n\nstudy\n\n" + CLEAN).replace("\n", "\r"),
     "title": "Reaching study\n\n" + CLEAN,
     "title from a spreadsheet": "Reaching study,,,,,,\n,,,,,,\n" + CLEAN,
     "export details": "Rate,20\nDevice,mouse\n# a comment\n" + CLEAN,
@@ -211,6 +212,14 @@ def test_without_time_an_empty_row_is_a_missing_step(read):
 @pytest.mark.parametrize("text", ["1.5,2\n3,4\n", "0,1\n1.5,2\n3,4\n", "# 0 1\n1.5 2\n3 4\n"])
 def test_tables_without_names(read, text):
     assert read(text)["signal"].values.tolist() == [[1.5, 2], [3, 4]]
+
+
+def test_without_names_neither_a_title_nor_a_spoiled_row_is_the_header(read):
+    rows = "1.5,9,2,7\n3,4,1,1\n5,6,2,2\n"
+    assert read("Reaching,,,\n,,,\n" + rows)["signal"].shape == (3, 4)
+    assert ids(read("# Exported on Monday\n" + rows)) == ["table"]
+    with pytest.raises(hk.HpckitError, match="data row 1, column '3'"):
+        read(rows.replace("7", "#REF!"))
 
 
 @pytest.mark.parametrize(

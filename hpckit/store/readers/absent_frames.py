@@ -30,7 +30,7 @@ def with_absent_frames(trajectories: Trajectories) -> Trajectories:
     starts, lengths = trajectories.starts.copy(), trajectories.lengths.copy()
     width = trajectories.signal[:1].shape[1]
     for position in np.flatnonzero(full_lengths > lengths):
-        single, ordered = trajectories.take([position]), None
+        single, ordered = trajectories.take(slice(position, position + 1)), None
         # Frames that repeat are refused later, if the trajectory is kept at all.
         with contextlib.suppress(HpckitError):
             ordered = in_time_order(single)

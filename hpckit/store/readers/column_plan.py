@@ -42,6 +42,7 @@ class ColumnPlan:
         except HpckitError as error:
             raise type(error)(f"{self._path}: {error}") from None
         self.free = [name for name in cells if name != self.time]
+        self._confidences = roles.confidences(cells)
         if options.channels:
             self.spooled = self._asked_for(options.channels)
         else:
@@ -63,7 +64,8 @@ class ColumnPlan:
     ) -> None:
         asked = [names.find(request, cells) for request in options.channels or ()]
         clocks = roles.clocks(cells)
-        self.has_named_clock = bool(clocks)
+        if self._stated.time is not None:
+            clocks = [name for name in clocks if name not in self._stated.channels]
         self.time = next((name for name in clocks if name not in asked), None)
         # In a table whose form shows its channels, a series that counts up is one of them.
         unknown = {name: cells[name] for name in cells if name not in self._stated.channels}
@@ -73,6 +75,7 @@ class ColumnPlan:
             counters = list(filter(roles.is_row_number, counters))
         guessed = None if clocks or asked else roles.unnamed_clock(rest)
 
+        self.has_clock = bool(clocks or guessed or options.time not in (None, "none"))
         if options.time is None:
             self.time = (self.time or guessed) if self._stated.time is None else self._stated.time
         elif options.time.lower() == "none" and not names.find(options.time, cells):
@@ -89,17 +92,13 @@ class ColumnPlan:
 
     def _asked_for(self, requests: Sequence[str]) -> list[str]:
         """The group `nose` stands for its coordinates, and not for its likelihood too."""
-        offered = names.offered(requests, self.free)
-        unasked = [
-            name
-            for name in offered
-            if (point := roles.point_rated_by(name, offered))
-            and all(
-                point[0] in (matches := names.matching(request, offered)) or name not in matches
-                for request in names.split_lists(requests, offered)
-            )
-        ]
-        return [name for name in offered if name not in unasked]
+        kept = set[str]()
+        for request in names.split_lists(requests, self.free):
+            matches = set(names.matching(request, self.free))
+            kept |= {
+                name for name in matches if matches.isdisjoint(self._confidences.get(name, ()))
+            }
+        return [name for name in names.offered(requests, self.free) if name in kept]
 
     def _is_id_like(self, name: str, cells: Mapping[str, pd.Series]) -> bool:
         """A `track` in whole degrees is a heading. An id seldom changes, or shares its times."""
@@ -135,7 +134,7 @@ class ColumnPlan:
                 variables[roles.variable_name(name)] = column.per_trajectory(len(ids))
             elif chosen:
                 left_out.append((name, "it is not among the chosen channels"))
-            elif roles.is_confidence(name, self.free):
+            elif name in self._confidences:
                 left_out.append((name, "it is a score or a confidence"))
             elif column.is_numeric:
                 left_out.append((name, "it is a label that changes within a trajectory"))
@@ -152,7 +151,7 @@ class ColumnPlan:
     def _rates_a_named_point(self, name: str) -> bool:
         """A constant `score` is the trial's, and a constant `nose.score` is still the tracker's."""
         return name == "instance.score" or any(
-            len(axis) > 1 for axis in roles.point_rated_by(name, self.free)
+            len(axis) > 1 for axis in self._confidences.get(name, ())
         )
 
     def _channels(self, columns: Mapping[str, Column], single_steps: bool) -> list[str]:
@@ -162,7 +161,7 @@ class ColumnPlan:
             for name in self.spooled
             if columns[name].is_numeric and not columns[name].is_empty and name not in labels
         ]
-        confidences = {name for name in numeric if roles.is_confidence(name, numeric)}
+        confidences = self._confidences.keys() & numeric
         changing = [name for name in numeric if columns[name].varies or single_steps]
         # With nothing else to follow, a score is the signal.
         moving = [name for name in changing if name not in confidences] or changing
@@ -170,7 +169,7 @@ class ColumnPlan:
             axis
             for name in confidences
             if columns[name].varies or self._rates_a_named_point(name)
-            for axis in roles.point_rated_by(name, numeric)
+            for axis in self._confidences[name]
         }
         known = {*moving, *tracked, *self._stated.channels}
         families = {family for name in moving for family in roles.families(name)}

@@ -228,7 +228,8 @@ class Column:
         else:
             numbers = self._add_texts(cells, owners, decimal, place)
         self._has_numbers = self._has_numbers or not np.isnan(numbers).all()
-        self._has_fractions = self._has_fractions or bool((numbers > np.floor(numbers)).any())
+        if not self._has_fractions and kind not in "biu":
+            self._has_fractions = bool((numbers > np.floor(numbers)).any())
         self._numbers.add(numbers, owners)
         return numbers
 

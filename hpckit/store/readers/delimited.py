@@ -54,7 +54,8 @@ class _Parser:
 
     def fits(self, head: bytes) -> bool:
         preamble = self._layout.preamble
-        return bool(preamble and self._layout.decimal and head.startswith(preamble))
+        is_settled = self._layout.decimal and not self._layout.line_end
+        return bool(preamble and is_settled and head.startswith(preamble))
 
     def read(self, file: SourceFile, head: bytes) -> Iterator[Chunk]:
         small = len(head) < HEAD_BYTES and self._encoding == "utf-8"
@@ -113,6 +114,7 @@ class _Parser:
             encoding=self._encoding,
             skiprows=skipped,
             nrows=layout.row_count,
+            lineterminator=layout.line_end,
             # One more than the header has: a row may end with a separator.
             names=range(width + 1),
             skipinitialspace=True,

@@ -12,7 +12,14 @@ from collections.abc import Callable, Mapping
 
 from hpckit.errors import HpckitError
 from hpckit.store.options import ReadOptions
-from hpckit.store.readers.columns import CODE, MISSING_WORDS, Chunk, looks_numeric, may_be_choices
+from hpckit.store.readers.columns import (
+    CODE,
+    MISSING_WORDS,
+    Chunk,
+    looks_numeric,
+    may_be_choices,
+    number_in,
+)
 from hpckit.store.readers.dialects import deeplabcut, opensim, qualtrics, vicon
 from hpckit.store.readers.files import SourceFile
 from hpckit.store.readers.headers import SPACES, Header, Row, Sample, grouped_names, rows_in
@@ -45,6 +52,8 @@ class Layout:
     notes: tuple[str, ...]
     units: Mapping[str, str]
     row_count: int | None
+    line_end: str | None
+    """Given if it is a bare CR, after which pandas miscounts the empty lines that it skips."""
     reshape: Callable[[Chunk], Chunk] | None
 
 
@@ -110,14 +119,20 @@ def _find_layout(file: SourceFile, lines: list[str], options: ReadOptions) -> La
         header.notes,
         header.units,
         header.row_count,
+        "\r" if all(line.endswith("\r") for line in lines[:-1] or lines) else None,
         header.reshape,
     )
 
 
 def _plain_header(sample: Sample) -> Header:
     rows = [row.cells for row in sample.rows]
-    if (position := _find_header(rows)) is None:
-        return Header(list(numbered(len(rows[0]))), None, sample.rows)
+    position, has_names = _find_header(rows)
+    if not has_names:
+        top = sample.rows[position]
+        last = Row([], top.records - 1, top.lines - 1) if position else None
+        notes = [f"{position} row(s) above the data skipped"] if position else []
+        numbers = list(numbered(len(rows[position])))
+        return Header(numbers, last, sample.rows[position:], notes=tuple(notes))
     names, first = rows[position], position + 1
     names[0] = names[0].removeprefix("# ").strip()
     # Names that repeat, as x and y do for each body part, take those of their groups above.
@@ -144,8 +159,8 @@ def _filled(row: list[str]) -> list[str]:
     return [cell for cell in row if cell]
 
 
-def _find_header(rows: list[list[str]]) -> int | None:
-    """The row of names above the data. Titles and notes may stand above it, and units below."""
+def _find_header(rows: list[list[str]]) -> tuple[int, bool]:
+    """The table's first row, and whether it holds names. Titles and notes may stand above it."""
     tail = rows[len(rows) // 2 :]
     span = statistics.median_low(len(_filled(row)) for row in tail)
     wide = [k for k, row in enumerate(rows) if len(_filled(row)) + (not row[0]) >= span]
@@ -154,6 +169,9 @@ def _find_header(rows: list[list[str]]) -> int | None:
 
     def is_wordy(position: int) -> bool:
         return not any(map(looks_numeric, rows[position]))
+
+    def is_title(position: int) -> bool:
+        return is_wordy(position) and len(_filled(rows[position])) == 1
 
     def may_be_names(position: int) -> bool:
         return is_wordy(position) and not all(map(_USUAL_UNIT.fullmatch, rows[position]))
@@ -165,14 +183,25 @@ def _find_header(rows: list[list[str]]) -> int | None:
     for order, position in enumerate(wide):
         names = _filled(rows[position])
         if tuple(names) == numbered(len(names)) and len(names) > 1:
-            return position
-        if all(map(looks_numeric, names)) or (numeric and is_data(position)):
-            return position - 1 if position and is_wordy(position - 1) else None
+            return position, True
+        if _has_measurements(names) or (numeric and is_data(position)):
+            if not position or (span > 2 and all(map(is_title, range(position)))):
+                return position, False
+            return (position - 1, True) if is_wordy(position - 1) else (0, False)
         # Notes such as "Rate, 60" and rows of group names give way to a full row of words.
         partial = not is_wordy(position) or len(set(names)) < len(names) or len(names) < span
         if not (partial and numeric and any(map(may_be_names, wide[order + 1 : order + 2]))):
-            return position
-    return None
+            return position, True
+    return 0, False
+
+
+def _has_measurements(cells: list[str]) -> bool:
+    """Whether they are numbers, but for a spoiled one. Numbers that head columns are in order."""
+    numbers = [number for number in map(number_in, cells) if number is not None]
+    is_unordered = sorted(numbers) not in (numbers, numbers[::-1])
+    has_fractions = any(number % 1 > 0 for number in numbers)
+    is_spoiled = is_unordered and has_fractions and len(numbers) >= len(cells) - 1
+    return is_spoiled or all(map(looks_numeric, cells))
 
 
 def _is_units_row(rows: list[list[str]]) -> bool:

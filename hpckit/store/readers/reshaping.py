@@ -21,7 +21,7 @@ from hpckit.store.readers.dialects import mousetrap, sleap, ucr
 
 _NUMBER_LIST = re.compile(r"[\[(]\s*([-+.\d]|nan|None|np\.)[-+\w\s.,;()]*[\])]")
 _NOT_PART_OF_A_NUMBER = re.compile(r"np\.\w+|[\[\](),;]")
-_STEP_NAME = re.compile(r"(.*?)[ _.-]?(\d+)%?")
+_STEP_NAME = re.compile(r"(.*?)[ _.-]??((?:^-)?\d+(?:\.\d+)?)%?")
 _LONGEST_VECTOR = 7
 """A position with a quaternion. With no clock to tell, a longer list may be a series."""
 _FEWEST_STEPS = 3
@@ -91,7 +91,7 @@ def _series_among(lists: Mapping[str, Series], first: Chunk, options: ReadOption
     """The columns whose lists run through time. There are none if each row is one time step."""
     if options.time_axis == "first":
         return []
-    clocks = [name for name in lists if name == options.time or _is_clock(name, lists[name])]
+    clocks = [name for name in lists if name == options.time or _is_clock(name, lists[name][0])]
     if len(clocks) > 1 and options.time in clocks:
         clocks = [options.time]
     leader = max(clocks or lists, key=lambda name: lists[name][1].sum())
@@ -112,8 +112,8 @@ def _series_among(lists: Mapping[str, Series], first: Chunk, options: ReadOption
     return list(dict.fromkeys([leader, *alike]))
 
 
-def _is_clock(name: str, series: Series) -> bool:
-    return roles.has_clock_word(name) and roles.rises(pd.Series(series[0]))
+def _is_clock(name: str, values: np.ndarray) -> bool:
+    return roles.has_clock_word(name) and roles.rises(pd.Series(values))
 
 
 def _is_repeated(chunk: Chunk, name: str) -> bool:
@@ -172,10 +172,10 @@ def _from_lists(chunk: Chunk, names: list[str], others: Collection[str]) -> Chun
 
 def _numbered_groups(chunk: Chunk) -> dict[str, list[str]]:
     """Columns such as `x_0`, `x_1`, ..., in the order of their numbers, under their shared name."""
-    groups: dict[str, list[tuple[int, str]]] = {}
+    groups: dict[str, list[tuple[float, str]]] = {}
     for name in chunk.cells:
         if (match := _STEP_NAME.fullmatch(name)) and not name.startswith("unnamed "):
-            groups.setdefault(match[1], []).append((int(match[2]), name))
+            groups.setdefault(match[1], []).append((float(match[2]), name))
     longest = max([_FEWEST_STEPS, *map(len, groups.values())])
     return {
         stem: [name for _, name in sorted(columns)]
@@ -242,6 +242,8 @@ def _unrolled(
     scalars = {roles.ROW: pd.Series(chunk.row_numbers()), **_without(chunk.cells, used)}
     cells = {name: column.iloc[rows].reset_index(drop=True) for name, column in scalars.items()}
     cells |= {name: pd.Series(values) for name, values in steps.items()}
-    clock = next((name for name in steps if _is_clock(name, (steps[name], lengths))), "")
+    # A lone series in columns t1, t2, ... is the signal, even if it rises.
+    clocks = (name for name in steps if len(steps) > 1 and _is_clock(name, steps[name]))
+    clock = next(clocks, "")
     stated = Stated(ids=(roles.ROW,), time=clock, channels=frozenset(steps))
     return chunk.from_rows(rows, cells)._replace(stated=stated)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import h5py
 import numpy as np
 
-from hpckit.errors import HpckitError
+from hpckit.errors import HpckitError, listing
 from hpckit.store import names
 from hpckit.store.readers.episodes import Episode, element_names
 from hpckit.store.readers.files import SourceFile, unreadable
@@ -24,8 +24,7 @@ def read_episodes(file: SourceFile, channels: Sequence[str] | None) -> Iterator[
         environment = json.loads(attrs.get("env_args", "{}"))
         rate = environment.get("env_kwargs", {}).get("control_freq")
         # Its operators are scripts. Other files hold people's demonstrations.
-        if environment.get("env_name") == "PickPlaceCans":
-            attrs["notes"] = [SIMULATED]
+        notes = [SIMULATED] if environment.get("env_name") == "PickPlaceCans" else []
 
         for demo in sorted(data, key=names.natural_key):
             if not isinstance(group := data[demo], h5py.Group):
@@ -43,6 +42,12 @@ def read_episodes(file: SourceFile, channels: Sequence[str] | None) -> Iterator[
                 elements = {name: own for name, own in elements.items() if wanted & set(own)}
             if len({arrays[name].shape[0] for name in elements}) > 1:
                 raise HpckitError(f"{file.path}: the arrays of {demo} differ in length.")
+            if "notes" not in attrs:
+                if not channels and (unused := _arrays(group)):
+                    notes.append(
+                        f"not among the channels: {listing(unused)}. --channels takes them by name"
+                    )
+                attrs["notes"] = notes
             values = np.column_stack([_read(arrays[name]) for name in elements])
             yield Episode(
                 demo,

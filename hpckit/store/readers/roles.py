@@ -1,8 +1,7 @@
 """Decide from names and first rows which columns are ids, clocks, counters and confidences."""
 
-import functools
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -70,12 +69,9 @@ _QUANTITY = re.compile(
     r"(^|_)([a-z]?[xyz]|[xyz]pos|pos|position|dist|distance|displacement|angle|theta|phi|heading"
     r"|roll|pitch|yaw|height|depth|speed|velocity|force|lat|lon|m|cm|mm|px|deg|rad)(_|$)"
 )
-_CONFIDENCE_WORDS = frozenset(
-    ["likelihood", "confidence", "conf", "score", "visibility", "validity"]
-)
-_CONFIDENCE_OF_A_POINT = frozenset(
-    ["c", "p", "prob", "probability", "presence", "quality", "valid", "residual"]
-)
+_CONFIDENCE = re.compile("likelihood|confidence|score|visibility|validity")
+_CONFIDENCE_OF_A_POINT = re.compile("conf|prob|probability|presence|quality|valid|residual")
+_SHORT_CONFIDENCE = re.compile("c|p|conf")
 _ROWS_TO_JUDGE, _ROWS_TO_SUSPECT = 2000, 10
 _KNOWN_VARIABLES = "participant", "group", "trial", "mode", "landing", "score", "label", "session"
 
@@ -99,7 +95,6 @@ def names_a_task(name: str) -> bool:
     return _TASK.fullmatch(names.plain(name)) is not None
 
 
-@functools.lru_cache(1 << 15)
 def _words(name: str) -> tuple[str, ...]:
     """`leftHand_X1` has the words left, hand, x and 1."""
     return tuple(word.casefold() for word in _WORD.findall(name))
@@ -116,11 +111,15 @@ def rises(column: pd.Series) -> bool:
     return len(steps) > 0 and (steps > 0).mean() >= 2 / 3 and (steps < 0).mean() <= 1 / 3
 
 
-def _first_steps(column: pd.Series) -> np.ndarray:
+def _first_values(column: pd.Series) -> np.ndarray:
     if column.dtype.kind not in "iuf":
         return np.empty(0)
     values = column.iloc[:_ROWS_TO_JUDGE].to_numpy(np.float64, na_value=np.nan)
-    return np.diff(values[np.isfinite(values)])
+    return values[np.isfinite(values)]
+
+
+def _first_steps(column: pd.Series) -> np.ndarray:
+    return np.diff(_first_values(column))
 
 
 def changes(column: pd.Series) -> bool:
@@ -182,19 +181,32 @@ def unnamed_clock(cells: Mapping[str, pd.Series]) -> str | None:
     return first if _ticks_evenly(cells[first]) and not has_siblings else None
 
 
-def is_confidence(name: str, columns: Collection[str]) -> bool:
-    """Whether a column says how sure a tracker is, such as `nose.likelihood`."""
-    return bool(_CONFIDENCE_WORDS & set(_words(name))) or bool(point_rated_by(name, columns))
+def confidences(cells: Mapping[str, pd.Series]) -> dict[str, list[str]]:
+    """The columns that say how sure a tracker is, each with the coordinates that it rates.
 
-
-def point_rated_by(name: str, columns: Collection[str]) -> list[str]:
-    """The coordinates that a confidence belongs to: `nose.x` and `nose.y` for `nose.score`."""
-    words = _words(name)
-    for position, word in enumerate(words):
-        if word in _CONFIDENCE_WORDS or (word in _CONFIDENCE_OF_A_POINT and len(words) > 1):
-            wanted = {(*words[:position], axis, *words[position + 1 :]) for axis in "xyz"}
-            return [other for other in columns if _words(other) in wanted]
-    return []
+    `nose.score` rates `nose.x` and `nose.y`. Its values must fit too: a `z_score` has both signs,
+    and a `hand_p` beyond 1 is a pitch.
+    """
+    named, found = {_words(name): name for name in cells}, {}
+    for words, name in named.items():
+        for position, word in enumerate(words):
+            is_plain, is_short = _CONFIDENCE.fullmatch(word), _SHORT_CONFIDENCE.fullmatch(word)
+            if not (is_plain or is_short or _CONFIDENCE_OF_A_POINT.fullmatch(word)):
+                continue
+            axes = [(*words[:position], axis, *words[position + 1 :]) for axis in "xyz"]
+            point = [named[axis] for axis in axes if axis in named]
+            values = _first_values(cells[name])
+            # Trackers write -1 for a point that they did not find.
+            if (values[values != -1] < 0).any():
+                continue
+            is_share = bool((values <= 1).all())
+            if len(word) == 1:
+                is_confidence = is_share and len(point) > 1 and len(words) > 1
+            else:
+                is_confidence = bool(is_plain or len(point) > 1 or (is_short and is_share))
+            if is_confidence:
+                found[name] = point
+    return found
 
 
 def families(name: str) -> set[tuple]:

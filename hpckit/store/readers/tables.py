@@ -248,7 +248,7 @@ class _Table:
         self._refuse_series_in_rows(trajectories)
         # Trials of one length in one table may be an array that was padded, and then melted.
         if self.is_one_table and len(trajectories) > 1:
-            trajectories = shapes.without_padding(trajectories)
+            trajectories = shapes.without_padding(trajectories, fewest_steps=2)
         if plan.time and roles.counts_frames(plan.time):
             trajectories = with_absent_frames(trajectories)
         order = sorted(range(len(ids)), key=lambda position: names.natural_key(ids[position]))
@@ -256,7 +256,7 @@ class _Table:
 
     def _refuse_series_in_rows(self, trajectories: Trajectories) -> None:
         """Numbered columns with no clock beside them may be the time steps of a wide table."""
-        if self.plan.has_named_clock or self.options.time_axis or self.options.channels:
+        if self.plan.has_clock or self.options.time_axis or self.options.channels:
             return
         numbered = [name for name in trajectories.channels if re.search(r"\d%?$", name)]
         if numbered and shapes.rows_look_like_series(trajectories.with_channels(numbered)):
