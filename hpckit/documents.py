@@ -7,7 +7,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from hpckit.errors import HpckitError
-from hpckit.parameters import first_problem
+from hpckit.parameters import IN_A_FILE, first_problem
 
 _MAX_BYTES, _MAX_VALUES, _MAX_DEPTH = 1 << 20, 100_000, 20
 
@@ -16,6 +16,7 @@ Keys = tuple[str | int, ...]
 
 
 def read_document(path: Path, model: type[Model]) -> Model:
+    path = path.expanduser()
     with path.open("rb") as file:
         text = file.read(_MAX_BYTES + 1)
     if len(text) > _MAX_BYTES:
@@ -34,7 +35,7 @@ def read_document(path: Path, model: type[Model]) -> Model:
 
     reader = _Reader(path)
     try:
-        return model.model_validate(reader.value_of(root, ()))
+        return model.model_validate(reader.value_of(root, ()), context=IN_A_FILE)
     except ValidationError as error:
         problem = error.errors()[0]
         keys: Keys = ()

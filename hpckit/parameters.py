@@ -1,5 +1,7 @@
 """The base of the parameter models, which give keywords, command flags and job keys alike."""
 
+import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar, get_args
@@ -16,6 +18,10 @@ from pydantic import (
 
 from hpckit.errors import HpckitError, suggestion
 
+_VARIABLE = re.compile(r"\$(?:(\$)|([A-Za-z_]\w*)|\{([^{}]*)\}|\{)", re.ASCII)
+IN_A_FILE = "in a file"
+"""The context in which a model is validated when it is read from a file."""
+
 Model = TypeVar("Model", bound="Parameters")
 
 
@@ -30,6 +36,30 @@ def _as_names(value: Any) -> list[str]:
 
 Names = Annotated[list[str], BeforeValidator(_as_names, json_schema_input_type=str | list[str])]
 """One name or several."""
+
+
+def expanded(path: str) -> str:
+    """Fill in `~`, `$NAME` and `${NAME}` in a path from a file. `$$` is a dollar sign."""
+
+    def value_of(match: re.Match) -> str:
+        if match[1]:
+            return "$"
+        name = match[2] or match[3] or ""
+        if not name.isidentifier():
+            raise HpckitError(f"In {path!r}, write a variable as $NAME or ${{NAME}}.")
+        # An empty one would turn $SCRATCH/results into /results.
+        if not os.environ.get(name):
+            state = "empty" if name in os.environ else "not set"
+            raise HpckitError(
+                f"The variable {name} in {path!r} is {state}. Export it in the shell that runs or "
+                "submits this, or write $$ for a dollar sign."
+            )
+        return os.environ[name]
+
+    filled = os.path.expanduser(_VARIABLE.sub(value_of, path))
+    if re.match(r"~[^/]*/", filled):
+        raise HpckitError(f"The user in {path!r} has no home folder here.")
+    return filled
 
 
 def named_or_described(names: Any, inline: Any) -> Any:

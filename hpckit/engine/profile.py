@@ -4,12 +4,17 @@ import math
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
-from hpckit.parameters import Names, Parameters
+from hpckit.parameters import IN_A_FILE, Names, Parameters, expanded
 
 # Options that hpckit relies on to find, signal and read its jobs.
 _OWN_OPTIONS = {"job-name", "output", "error", "array", "signal", "wait", "no-requeue", "clusters"}
+# Options that hold paths. No shell reads an #SBATCH line, so hpckit fills in their variables.
+_PATH_OPTIONS = {
+    *("chdir", "input", "export-file", "nodefile", "bbf"),
+    *("container", "container-image", "container-mounts", "container-workdir"),
+}
 _KEY_FOR = {"time": "time", "cpus-per-task": "cpus", "mem": "mem", "mem-per-cpu": "mem_per_cpu"}
 
 
@@ -73,7 +78,7 @@ class Resources(Parameters):
 
     @field_validator("sbatch")
     @classmethod
-    def _plain_options(cls, options: dict[str, Any]) -> dict[str, Any]:
+    def _plain_options(cls, options: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         plain = {}
         for key, value in options.items():
             name = key.lstrip("-").replace("_", "-")
@@ -82,6 +87,10 @@ class Resources(Parameters):
             if name in _OWN_OPTIONS or name in _KEY_FOR:
                 remedy = f"Use the key {_KEY_FOR[name]!r}." if name in _KEY_FOR else "Remove it."
                 raise ValueError(f"hpckit controls the sbatch option {name!r}. {remedy}")
+            if name in _PATH_OPTIONS and isinstance(value, str) and info.context == IN_A_FILE:
+                value = expanded(value)
+                if not value.isprintable():
+                    raise ValueError(f"The path {value!r} must be one line.")
             if value not in (False, "false"):
                 plain[name] = True if value in (None, "true") else value
         return plain

@@ -1,7 +1,7 @@
 """A job: named steps that share a seed and an output folder."""
 
-import itertools
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -10,8 +10,9 @@ from pydantic import Field, model_validator
 
 from hpckit.documents import read_document
 from hpckit.errors import HpckitError, suggestion
-from hpckit.parameters import Parameters
+from hpckit.parameters import Parameters, expanded
 from hpckit.store import folders
+from hpckit.store.suffixes import require_honest_suffix
 from hpckit.workflow.steps import Step
 
 StepName = Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]
@@ -41,18 +42,28 @@ class Job(Parameters):
             if name.casefold() in map(str.casefold, earlier):
                 raise ValueError(f"steps.{name}: another step's name differs only in letter case.")
             for key, sources in step.inputs().items():
-                for other in (source[1:] for source in sources if source.startswith("$")):
+                for other in filter(None, map(self._step_named_by, sources)):
                     place = f"steps.{name}.{key}"
                     if other in self.steps and other not in earlier:
                         raise ValueError(f"{place}: the step {other!r} must come before this one.")
                     if other not in earlier:
                         hint = suggestion(other, earlier)
-                        raise ValueError(f"{place}: there is no earlier step {other!r}. {hint}")
+                        raise ValueError(
+                            f"{place}: there is no earlier step {other!r}. {hint} No variable of "
+                            "that name is set either."
+                        )
                     if (kind := earlier[other].gives) not in step.takes_from(key):
                         given = folders.DESCRIPTIONS.get(kind, "a file")
                         raise ValueError(f"{place} cannot take {given} from ${other}.")
             earlier[name] = step
         return self
+
+    def _step_named_by(self, source: str) -> str | None:
+        """A lone $name is a step, unless only a variable has that name."""
+        if not re.fullmatch(r"\$\w[\w-]*", source):
+            return None
+        is_variable = source[1:].partition("-")[0] in os.environ
+        return source[1:] if source[1:] in self.steps or not is_variable else None
 
     @property
     def file(self) -> Path | None:
@@ -67,19 +78,25 @@ class Job(Parameters):
         base = file.parent if file else Path.cwd()
 
         def absolute(path: str | Path) -> str:
-            return os.path.abspath(base / os.path.expanduser(path))
+            return os.path.abspath(base / expanded(str(path)))
+
+        def located(source: str) -> str:
+            if other := self._step_named_by(source):
+                return str(job.output_of(other))
+            if source in steps and not Path(absolute(source)).exists():
+                raise HpckitError(f"write ${source} for the output of that step.")
+            return absolute(source)
 
         job, steps = self.model_copy(update={"output": Path(absolute(self.output))}), {}
         job._file = file
+        if not job.output.exists():
+            require_honest_suffix(job.output, "a folder of results")
         for name, step in self.steps.items():
-            for source in itertools.chain(*step.inputs().values()):
-                if source in steps and not Path(absolute(source)).exists():
-                    raise HpckitError(f"steps.{name}: write ${source} for the output of that step.")
-            changes: dict[str, Any] = {
-                key: [str(job.output_of(s[1:])) if s.startswith("$") else absolute(s) for s in own]
-                for key, own in step.inputs().items()
-            }
-            changes |= step.located(absolute)
+            try:
+                changes: dict[str, Any] = step.located(absolute)
+                changes |= {key: list(map(located, paths)) for key, paths in step.inputs().items()}
+            except HpckitError as error:
+                raise HpckitError(f"steps.{name}: {error}") from None
             if step.is_random and "seed" not in step.model_fields_set:
                 changes["seed"] = self.seed
             steps[name] = step.model_copy(update=changes)

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from hpckit.clustering.options import ClusterOptions, SampleOptions
 from hpckit.distances.options import DistanceOptions, GroupTestOptions, NeighborOptions, WarpOptions
 from hpckit.manipulation.options import FeatureOptions
-from hpckit.parameters import Names, Parameters, named_or_described
+from hpckit.parameters import Names, Parameters, expanded, named_or_described
 from hpckit.preferences.options import RankOptions
 from hpckit.quadrotor.options import Setup
 from hpckit.stages.options import ClassifierOptions, RuleTable, ValidationOptions
@@ -270,8 +270,14 @@ class StudyStep(StudyOptions, _Step):
     """For the labelling design: a store of features to label, in place of the example pool."""
 
     def located(self, absolute: Callable[[str], str]) -> dict[str, Any]:
+        changes: dict[str, Any] = {}
         file, _, function = self.design.rpartition(":")
-        return {"design": f"{absolute(file)}:{function}"} if file.endswith(".py") else {}
+        if file.endswith(".py") or "$" in file:
+            changes["design"] = f"{absolute(file)}:{function}"
+        # Of all parameters, only this one is known to be a path. It is relative to no job file.
+        if self.design == "labelling" and isinstance(pool := self.fixed.get("pool"), str):
+            changes["fixed"] = self.fixed | {"pool": expanded(pool)}
+        return changes
 
 
 class WarpStep(WarpOptions, _Reading):
