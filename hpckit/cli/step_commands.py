@@ -1,7 +1,7 @@
 """The verbs that do one step. Each imports its work when it runs, so that --help is quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 from cyclopts import Parameter
 
@@ -21,6 +21,7 @@ from hpckit.cli.app import (
     perform_step,
 )
 from hpckit.cli.printing import print_summary
+from hpckit.errors import HpckitError, listing
 from hpckit.store import folders
 from hpckit.workflow import steps
 
@@ -87,7 +88,9 @@ def info(path: list[str], /, *, reading: Reading = READING, as_json: Json = Fals
         path: A store, a result, or any source that import takes.
     """
     from hpckit.report.summaries import describe
+    from hpckit.store.integrity import require_intact
 
+    require_intact(Path(path[0]).expanduser(), glance=True)
     print_summary(describe(path, reading), as_json)
 
 
@@ -164,9 +167,11 @@ def export(
         table: Another table of features, of a ranking, of a study or of a label or trial store.
         overwrite: Replace a file that is there.
     """
-    step = steps.ExportStep.checked(
-        run="export", source=result, table=table, format=output.suffix.lower()[1:]
-    )
+    formats = get_args(steps.ExportStep.model_fields["format"].annotation)
+    if (suffix := output.suffix.lower()[1:]) not in formats:
+        choices = listing(f".{name}" for name in formats)
+        raise HpckitError(f"export cannot write {output}. End its name in one of {choices}.")
+    step = steps.ExportStep.checked(run="export", source=result, table=table, format=suffix)
     perform_step(step, output, overwrite, as_json)
 
 
@@ -187,7 +192,9 @@ def report(
         overwrite: Replace a file that is not an earlier report.
     """
     first = result[0]
-    output = output or (
-        first.with_suffix(".html") if folders.kind_of(first) else first / "report.html"
-    )
+    if output is None and folders.kind_of(first):
+        # Only .zarr goes, or sigma0.5 and sigma0.7 would replace each other's page.
+        store = first if first.name else first.absolute()
+        output = store.with_name(f"{store.name.removesuffix('.zarr')}.html")
+    output = output or first / "report.html"
     perform_step(steps.ReportStep.checked(run="report", source=result), output, overwrite, as_json)

@@ -69,10 +69,7 @@ class Given:
     ) -> np.ndarray:
         if isinstance(self._matrix, np.ndarray):
             return self._matrix[rows][:, columns]
-        try:
-            return self._matrix[rows, columns].values
-        except ValueError as error:
-            raise HpckitError(f"The matrix is damaged ({error}). Compute it again.") from None
+        return self._matrix[rows, columns].values
 
     def digest(self) -> str:
         digest, height = (
@@ -191,7 +188,12 @@ class Criteria:
         identity = folders.as_json([matrix.parameters, digest_of(matrix.sides[0])]).encode()
         name = f"{names.plain(criterion.name)[:40]}-{xxhash.xxh3_64_hexdigest(identity)}.zarr"
         self.paths.append(path := self._folder / name)
-        work.tasks.update(into_store(matrix, work.engine, path))
+        try:
+            work.tasks.update(into_store(matrix, work.engine, path))
+        except folders.DamagedError as error:
+            if error.store.resolve() != path.resolve():
+                raise
+            work.tasks.update(into_store(matrix, work.engine, path, overwrite=True))
         return open_matrix(path).values, folders.read_attrs(path, folders.MATRIX)["fitted"]
 
     def against(self, references: Sequence[np.ndarray]) -> Against:

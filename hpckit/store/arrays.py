@@ -1,5 +1,7 @@
 """Checksummed zarr arrays, written so that plain xarray reads them."""
 
+import itertools
+import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,9 +13,11 @@ import numpy as np
 import zarr
 from zarr.codecs import BytesCodec, Crc32cCodec
 
-from hpckit.errors import HpckitError
+from hpckit.store import folders
 
 _LABELS_PER_CHUNK = 1 << 16
+_LAYOUT = "shape", "data_type", "chunk_grid", "chunk_key_encoding", "codecs", "dimension_names"
+_FAILED_CHECKSUM = "is cut short or altered"
 _TIME_UNITS = {"M": "nanoseconds since 1970-01-01", "m": "nanoseconds"}
 
 
@@ -94,17 +98,22 @@ def read_labels(path: Path) -> tuple[np.ndarray, dict[str, Any]]:
     return values.astype(object) if values.dtype.kind in "TU" else values, attrs
 
 
+Key = slice | np.ndarray | int
+"""What is asked of one dimension."""
+
+
 class StoredArray:
-    """A zarr array whose damage is reported as such. It pickles small, for workers."""
+    """A zarr array that gives what it held when it was opened, or else says what has happened.
+
+    It pickles small, for workers.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        try:
-            self.zarr = zarr.open_array(self.path, mode="r")
-        except (FileNotFoundError, ValueError) as error:
-            raise self.damaged("it does not open") from error
+        self._identity = folders.identity_of(self.path.parent)
+        self.zarr = self._opened()
         # Other writers leave out the chunks that hold only the fill value.
-        self._ours = Crc32cCodec() in self.zarr.compressors
+        self.has_checksums = Crc32cCodec() in self.zarr.compressors
         codecs = getattr(self.zarr.metadata, "codecs", ())
         self._is_plain = (
             codecs == (BytesCodec(endian="little"), Crc32cCodec())
@@ -112,17 +121,43 @@ class StoredArray:
             and self.zarr.ndim > 0
             and self.zarr.chunks[1:] == self.zarr.shape[1:]
         )
+        # Each chunk's checksum when it was first read, or -1. An edit in place leaves the store's
+        # identity as it was, and shows only here.
+        self._seen = np.full(self.zarr.nchunks if self._is_plain else 0, -1)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
-        if self._is_plain:
-            return self._from_files(rows)
-        # zarr would read a missing chunk as zeros or NaN.
-        if self._ours and not all(file.exists() for file in self._files(rows)):
-            raise self.damaged("a chunk is missing")
+    def _opened(self) -> zarr.Array:
         try:
-            return np.asarray(self.zarr.oindex[rows] if self.zarr.ndim else self.zarr[()])
+            array = zarr.open_array(self.path, mode="r")
+            metadata = json.loads((self.path / "zarr.json").read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            raise self._damaged(self.path / "zarr.json", "is missing") from None
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise self._damaged(self.path / "zarr.json", "does not parse") from error
+        listed = folders.listed_arrays(self.path.parent).get(self.path.name, metadata)
+        if any((listed.get(key) or None) != (metadata.get(key) or None) for key in _LAYOUT):
+            raise self._damaged(self.path / "zarr.json", "differs from the store's copy of it")
+        return array
+
+    def __getitem__(self, key: Key | tuple[Key, ...]) -> np.ndarray:
+        """Take rows, or a key for each dimension."""
+        if self._is_plain and isinstance(key, slice | np.ndarray):
+            values = self._from_files(key)
+        else:
+            values = self._from_zarr(key if isinstance(key, tuple) else (key,))
+        folders.require_unchanged(self.path.parent, self._identity)
+        return values
+
+    def _from_zarr(self, keys: tuple[Key, ...]) -> np.ndarray:
+        files = self._files(keys) if self.has_checksums else []
+        # zarr would read a missing chunk as zeros or NaN.
+        for file in itertools.filterfalse(Path.exists, files):
+            raise self._damaged(file, "is missing")
+        try:
+            return np.asarray(self.zarr.oindex[keys] if self.zarr.ndim else self.zarr[()])
         except ValueError as error:
-            raise self.damaged("a checksum does not match") from error
+            for file in files:
+                self._check_chunk(file)
+            raise self._damaged(self.path, "does not read") from error
 
     @property
     def dimensions(self) -> tuple[str, ...]:
@@ -139,31 +174,57 @@ class StoredArray:
         while start < len(rows):
             number = int(rows[start]) // size
             stop = int(np.searchsorted(rows, (number + 1) * size))
+            path = self.path.joinpath("c", str(number), *["0"] * (len(shape) - 1))
             try:
-                with self.path.joinpath("c", str(number), *["0"] * (len(shape) - 1)).open(
-                    "rb", 0
-                ) as file:
-                    count, checksum = file.readinto(data.data), file.read()
+                with path.open("rb", 0) as file:
+                    count, ending = file.readinto(data.data), file.read()
             except FileNotFoundError:
-                raise self.damaged("a chunk is missing") from None
-            if count != len(data) or checksum != google_crc32c.value(data).to_bytes(4, "little"):
-                raise self.damaged("a checksum does not match")
+                raise self._damaged(path, "is missing") from None
+            checksum = google_crc32c.value(data)
+            if count != len(data) or ending != checksum.to_bytes(4, "little"):
+                raise self._damaged(path, _FAILED_CHECKSUM)
+            if self._seen[number] not in (-1, checksum):
+                raise folders.changed(self.path.parent)
+            self._seen[number] = checksum
             chunk.take(rows[start:stop] - number * size, axis=0, out=out[start:stop], mode="clip")
             start = stop
         return out if order is None else out[np.argsort(order)]
 
-    def _files(self, rows: slice | np.ndarray) -> list[Path]:
-        if not self.zarr.ndim or not self.zarr.size:
-            return [] if self.zarr.ndim else [self.path / "c"]
-        size, rest = self.zarr.chunks[0], ["0"] * (self.zarr.ndim - 1)
-        if isinstance(rows, slice):
-            start, stop, _ = rows.indices(self.zarr.shape[0])
-            chunks = np.arange(start // size, -(-stop // size))
-        else:
-            chunks = np.flatnonzero(np.bincount(rows // size))
-        return [self.path.joinpath("c", str(k), *rest) for k in chunks]
+    def _files(self, keys: tuple[Key, ...] = ()) -> list[Path]:
+        """The chunks that these keys touch. A dimension that has no key is taken whole."""
+        numbers = []
+        for axis, (size, chunk) in enumerate(zip(self.zarr.shape, self.zarr.chunks, strict=True)):
+            key = keys[axis] if axis < len(keys) else slice(None)
+            if isinstance(key, slice) and key.step in (None, 1):
+                start, stop, _ = key.indices(size)
+                numbers.append(list(range(start // chunk, -(-stop // chunk))))
+            else:
+                places = np.arange(*key.indices(size)) if isinstance(key, slice) else key
+                numbers.append(np.unique(np.asarray(places) % max(1, size) // chunk).tolist())
+        return [self.path.joinpath("c", *map(str, place)) for place in itertools.product(*numbers)]
 
-    def damaged(self, sign: str) -> HpckitError:
-        return HpckitError(
-            f"{self.path} is damaged: {sign}. Write the store again from its source."
-        )
+    def require_intact(self, sizes_only: bool = False) -> None:
+        for file in self._files() if self.has_checksums else ():
+            self._check_chunk(file, sizes_only and self.zarr.dtype.kind == "f")
+
+    def _check_chunk(self, file: Path, size_only: bool = False) -> None:
+        try:
+            if size_only:
+                size = math.prod(self.zarr.chunks) * self.zarr.dtype.itemsize + 4
+                is_intact = file.stat().st_size == size
+            else:
+                content = file.read_bytes()
+                is_intact = content[-4:] == google_crc32c.value(content[:-4]).to_bytes(4, "little")
+        except FileNotFoundError:
+            raise self._damaged(file, "is missing") from None
+        if not is_intact:
+            raise self._damaged(file, _FAILED_CHECKSUM)
+
+    def _damaged(self, file: Path, fault: str) -> folders.DamagedError:
+        store = self.path.parent
+        # Another store's files look like damage.
+        folders.require_unchanged(store, self._identity)
+        # A matrix mends its tiles and labels in place. Other results are computed again whole.
+        is_tile_layout = file.name == "zarr.json" and self.path.name == "distance"
+        needs_overwrite = is_tile_layout and folders.kind_of(store) == folders.MATRIX
+        return folders.damaged(store, f"{file.relative_to(store)} {fault}", needs_overwrite)

@@ -1,16 +1,19 @@
 """What every hpckit store shares: its format mark, its lock, and creation all at once."""
 
+import copy
 import fcntl
+import functools
 import json
 import os
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from hpckit.errors import HpckitError
+from hpckit.store.suffixes import require_honest_suffix
 from hpckit.version import VERSION
 
 TRAJECTORIES, MATRIX, NEIGHBORS, COMPARISON = "trajectories", "matrix", "neighbors", "comparison"
@@ -27,14 +30,33 @@ DESCRIPTIONS = {
     RANKING: "a ranking",
     STUDY: "a Monte Carlo study",
 }
-FORMAT_VERSIONS = dict.fromkeys(DESCRIPTIONS, 1)
+FORMAT_VERSIONS = dict.fromkeys(DESCRIPTIONS, 1) | {STUDY: 2}
 SCRATCH = ".scratch"
 """A result's folder for what its run needs only until it is complete."""
-_FILE_SUFFIXES = ".csv", ".tsv", ".parquet", ".npy", ".npz", ".xlsx", ".png", ".pdf", ".svg"
+_VERBS = {
+    MATRIX: "distances",
+    NEIGHBORS: "neighbors",
+    COMPARISON: "compare",
+    STAGES: "classify",
+    CLUSTERS: "cluster",
+    RANKING: "rank",
+    STUDY: "study",
+}
+"""What makes each kind of result that resumes."""
 
 
 class OtherRequestError(HpckitError):
     """The output holds a result of other data or other options."""
+
+
+class DamagedError(HpckitError):
+    """A file of the `store` is missing, cut short or altered."""
+
+    store: Path
+
+
+class ReplacedError(HpckitError):
+    """A store changed while it was being read."""
 
 
 def format_marks(kind: str) -> dict[str, Any]:
@@ -45,16 +67,131 @@ def format_marks(kind: str) -> dict[str, Any]:
     }
 
 
-def _stored_attrs(path: Path) -> dict[str, Any]:
+def _metadata_bytes(path: Path) -> bytes:
     try:
-        return dict(json.loads((path / "zarr.json").read_bytes())["attributes"])
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        return (path / "zarr.json").read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
+
+
+@functools.lru_cache(8)
+def _parsed(metadata: bytes) -> dict[str, Any]:
+    """Empty if it does not parse. Callers share the result, and must not change it."""
+    try:
+        group = json.loads(metadata)
+        return group | {"attributes": dict(group["attributes"])}
+    except (ValueError, KeyError, TypeError):
         return {}
 
 
+def _stored_attrs(path: Path) -> dict[str, Any]:
+    return copy.deepcopy(_parsed(_metadata_bytes(path)).get("attributes", {}))
+
+
+def _marked_kind(path: Path) -> str | None:
+    return _parsed(_metadata_bytes(path)).get("attributes", {}).get("hpckit_format")
+
+
+def listed_arrays(path: Path) -> Mapping[str, Any]:
+    """The store's own copy of each of its arrays' metadata, by name."""
+    listing = _parsed(_metadata_bytes(path)).get("consolidated_metadata") or {}
+    return listing.get("metadata", {})
+
+
+def identity_of(path: Path) -> str | None:
+    """What tells the store at `path` from any other that takes its place.
+
+    It comes from the content of a file. Device numbers, inodes and times differ between the nodes
+    of a cluster, and NFS may answer `stat` from its cache but checks a file when it is opened.
+    """
+    attrs = _parsed(_metadata_bytes(path)).get("attributes", {})
+    return attrs.get("store_id") or attrs.get("digest")
+
+
+def require_unchanged(path: Path, identity: str | None) -> None:
+    """Call it after a read, since a check before the read could be overtaken."""
+    if (found := identity_of(path)) != identity:
+        raise changed(path, is_gone=found is None)
+
+
+def changed(path: Path, is_gone: bool = False) -> ReplacedError:
+    event = "was replaced or changed after it was opened"
+    if is_gone:
+        event = "was moved, deleted or replaced after it was opened, or a worker cannot see it"
+    return ReplacedError(
+        f"{path} {event}. Nothing of its new content was used. Open it again, or run the command "
+        "again, with --overwrite (overwrite=True) if a result of the old content is in the way."
+    )
+
+
+@contextmanager
+def unchanged(path: Path) -> Iterator[None]:
+    """All that the block reads at `path` is of one store."""
+    identity = identity_of(path)
+    try:
+        yield
+    except Exception:
+        # Whatever went wrong with two stores' files, the replacement is the cause.
+        require_unchanged(path, identity)
+        raise
+    require_unchanged(path, identity)
+
+
+def damaged(path: Path, sign: str, needs_overwrite: bool = False) -> DamagedError:
+    """The error for a store with this `sign` of damage. It says what mends that."""
+    kind = _marked_kind(path) or ""
+    command = f"the `hpckit {_VERBS[kind]}` command" if kind in _VERBS else "the command"
+    again = f"Run {command} (or the call or job) that made it again"
+    if kind == CLASSIFIER:
+        remedy = "Save the classifier again with overwrite=True."
+    elif kind == TRAJECTORIES:
+        remedy = (
+            "Run the command that made it, such as `hpckit import`, again with --overwrite "
+            "(overwrite=True), or run its job again."
+        )
+    elif needs_overwrite or kind not in _VERBS:
+        remedy = f"{again}, with --overwrite (overwrite=True) unless it is a job."
+    elif kind == MATRIX:
+        remedy = f"{again}. That computes only what is damaged."
+    else:
+        remedy = f"{again}."
+    error = DamagedError(f"{path} is damaged: {sign}. {remedy}")
+    error.store = path
+    return error
+
+
+def _has_lost_its_metadata(path: Path) -> bool:
+    """Whether `path` holds arrays as hpckit writes them, and nothing to say what they are."""
+    if _parsed(_metadata_bytes(path)):
+        return False
+    count = 0
+    with suppress(OSError), os.scandir(path) as children:
+        for child in children:
+            if child.name.startswith(".") or child.name == "zarr.json":
+                continue
+            array = _parsed(_metadata_bytes(Path(child)))
+            if "dimension_names" in array and {"name": "crc32c"} in array.get("codecs", ()):
+                count += 1
+            elif array or not Path(child, "c").exists():
+                return False
+    return count > 1
+
+
+def _kinds_with_these_arrays(path: Path) -> set[str]:
+    if (path / "signal").exists() and (path / "first_obs").exists():
+        return {TRAJECTORIES}
+    if (path / "distance").exists() and (path / "col").exists():
+        return {MATRIX}
+    return DESCRIPTIONS.keys() - {TRAJECTORIES, MATRIX}
+
+
 def kind_of(path: Path) -> str | None:
-    """The kind of hpckit store at `path`, if it is one."""
-    return _stored_attrs(path).get("hpckit_format")
+    """The kind of hpckit store at `path`, if it is one. A store that cannot say is damaged."""
+    kind = _marked_kind(path)
+    if not kind and _has_lost_its_metadata(path):
+        fault = "does not parse" if (path / "zarr.json").exists() else "is missing"
+        raise damaged(path, f"its zarr.json {fault}", needs_overwrite=True)
+    return kind
 
 
 def stores_at(path: Path) -> list[Path]:
@@ -70,12 +207,30 @@ def read_attrs(path: Path, kind: str) -> dict[str, Any]:
     attrs = _stored_attrs(path)
     if attrs.get("hpckit_format") != kind:
         raise HpckitError(f"{path} is {description(path)}, not {DESCRIPTIONS[kind]}.")
+    if not isinstance(attrs.get("hpckit_format_version"), int):
+        raise damaged(path, "its zarr.json has no format version", needs_overwrite=True)
     if attrs["hpckit_format_version"] > FORMAT_VERSIONS[kind]:
         raise HpckitError(
             f"{path} has format version {attrs['hpckit_format_version']}, and this hpckit reads up "
             f"to {FORMAT_VERSIONS[kind]}. Upgrade hpckit."
         )
+    for name in _required_attrs(kind, bool(attrs.get("complete"))):
+        if name not in attrs:
+            raise damaged(path, f"its zarr.json lacks {name!r}", needs_overwrite=True)
     return attrs
+
+
+def _required_attrs(kind: str, is_complete: bool) -> list[str]:
+    if kind == TRAJECTORIES:
+        return ["digest"]
+    names = ["store_id", "complete"]
+    if kind in _VERBS:
+        names.append("request")
+    if kind == MATRIX:
+        names.append("fitted")
+    elif is_complete:
+        names.append("array_order")
+    return names
 
 
 def write_attrs(path: Path, attrs: Mapping[str, Any]) -> None:
@@ -112,11 +267,10 @@ def is_vacant(path: Path) -> bool:
 
 def require_replaceable(path: Path, kind: str, overwrite: bool) -> None:
     if is_vacant(path):
-        if path.suffix.lower() in _FILE_SUFFIXES:
-            raise HpckitError(
-                f"{path} would be a zarr folder, not a {path.suffix} file. End its name in .zarr. "
-                "`hpckit export` saves a result as a table."
-            )
+        advice = "`hpckit export` then saves a result as a table."
+        require_honest_suffix(path, "a zarr folder", [".zarr"], advice)
+        return
+    if overwrite and _has_lost_its_metadata(path) and kind in _kinds_with_these_arrays(path):
         return
     if kind_of(path) != kind:
         raise HpckitError(
@@ -137,15 +291,21 @@ def require_same_request(path: Path, before: Mapping[str, Any], now: Mapping[str
                 change = f"other {key.removesuffix('_digest')}"
             elif key == "fitted_on":
                 change = "the scaling or bandwidth of a smaller set. To go on so, use --extend"
-            raise OtherRequestError(
-                f"{path} was computed with {change}. To replace it, use --overwrite "
-                "(overwrite=True), or else choose another output."
-            )
+            raise other_request(path, change)
 
 
-def require_same_store(path: Path, kind: str, store_id: str) -> None:
+def other_request(path: Path, change: str) -> OtherRequestError:
+    return OtherRequestError(
+        f"{path} was computed with {change}. To replace it, use --overwrite (overwrite=True), or "
+        "else choose another output."
+    )
+
+
+def require_same_store(path: Path, store_id: str) -> None:
     """A worker can outlive its run, and the store may have been replaced since."""
-    if read_attrs(path, kind)["store_id"] != store_id:
+    if identity_of(path) != store_id:
+        if not path.exists():
+            raise unshared(path)
         raise HpckitError(f"{path} was replaced while this run was writing it.")
 
 
@@ -177,7 +337,7 @@ def replaced(path: Path) -> Iterator[Path]:
 @contextmanager
 def locked(path: Path, wait: bool = False, name: Path | None = None) -> Iterator[None]:
     """Be the only writer of `path`. The system releases the lock if the process dies."""
-    store = next(filter(kind_of, path.resolve().parents), None)
+    store = next(filter(_marked_kind, path.resolve().parents), None)
     if store and path.parent != store / SCRATCH:
         raise HpckitError(f"{name or path} is inside the store {store}. Choose another output.")
     lock = _beside(path, "lock")

@@ -13,7 +13,7 @@ import zarr
 
 from hpckit.errors import HpckitError
 from hpckit.store import folders
-from hpckit.store.arrays import create_array, read_labels, write_labels
+from hpckit.store.arrays import StoredArray, create_array, read_labels, write_labels
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -49,7 +49,7 @@ class StoredTiles:
         return height, width
 
     def write(self, tiles: Mapping[Block, np.ndarray]) -> None:
-        folders.require_same_store(self.root, folders.MATRIX, self.store_id)
+        folders.require_same_store(self.root, self.store_id)
         array = self._array("r+")
         for block, values in tiles.items():
             array.blocks[block] = values
@@ -131,11 +131,9 @@ class MatrixStore:
     def reopen(cls, path: Path, labels: tuple[np.ndarray, np.ndarray]) -> Self:
         attrs = folders.read_attrs(path, folders.MATRIX)
         store = cls(path.resolve(), attrs)
-        try:
-            store.distance.tile_shape  # noqa: B018
-        except (FileNotFoundError, ValueError):
-            raise HpckitError(f"{path} is damaged beyond its tiles. Use --overwrite.") from None
-        _write_axes(path, labels)
+        StoredArray(path / DISTANCE)  # Its tiles can be mended, but not its metadata.
+        if _write_axes(path, labels):
+            folders.write_attrs(path, attrs)
         return store
 
     @property
@@ -172,12 +170,14 @@ def _link_or_copy(source: str, target: str) -> None:
         shutil.copyfile(source, target)
 
 
-def _write_axes(folder: Path, labels: tuple[np.ndarray, np.ndarray]) -> None:
-    """Write the labels of the rows and columns, unless they are there and intact."""
-    for axis, values in zip(("row", "col"), labels, strict=True):
-        if not _holds(folder / axis, values):
-            shutil.rmtree(folder / axis, ignore_errors=True)
-            write_labels(folder / axis, axis, values)
+def _write_axes(folder: Path, labels: tuple[np.ndarray, np.ndarray]) -> bool:
+    """Write the labels of the rows and columns, unless they are intact. Return whether any were."""
+    axes = dict(zip(("row", "col"), labels, strict=True))
+    lacking = [axis for axis, values in axes.items() if not _holds(folder / axis, values)]
+    for axis in lacking:
+        shutil.rmtree(folder / axis, ignore_errors=True)
+        write_labels(folder / axis, axis, axes[axis])
+    return bool(lacking)
 
 
 def _holds(path: Path, values: np.ndarray) -> bool:
@@ -188,6 +188,7 @@ def _holds(path: Path, values: np.ndarray) -> bool:
 
 
 def tiles_present(path: Path) -> np.ndarray:
+    StoredArray(path / DISTANCE)  # It names any damage to the metadata.
     return StoredTiles(path, DISTANCE, "").present()
 
 
@@ -195,8 +196,13 @@ def open_matrix(path: Path) -> "xr.DataArray":
     """Open a finished matrix. A large one is read from disk as it is indexed."""
     import xarray as xr
 
-    if not folders.read_attrs(path, folders.MATRIX)["complete"] or not tiles_present(path).all():
-        raise HpckitError(f"{path} is unfinished. Run the command that made it again.")
-    matrix = xr.open_dataset(path.absolute(), engine="zarr", chunks=None, cache=False)[DISTANCE]
-    matrix = matrix.assign_coords({axis: read_labels(path / axis)[0] for axis in ("row", "col")})
+    from hpckit.store.lazy_matrix import lazy_variable
+
+    with folders.unchanged(path):
+        if not folders.read_attrs(path, folders.MATRIX)["complete"]:
+            raise HpckitError(f"{path} is unfinished. Run the command that made it again.")
+        for row, column in np.argwhere(~tiles_present(path)).tolist():
+            raise folders.damaged(path, f"{DISTANCE}/c/{row}/{column} is missing")
+        labels = {axis: read_labels(path / axis)[0] for axis in ("row", "col")}
+        matrix = xr.DataArray(lazy_variable(StoredArray(path / DISTANCE)), labels, name=DISTANCE)
     return matrix.load() if matrix.nbytes < _LAZY_BYTES else matrix

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Arrays = Mapping[str, np.ndarray]
+_SPARE = ".spare"
+"""A finished result's folder for the parts that it does not show, and a later run may want."""
 _BOOKKEEPING = "request", "settled", "store_id", "complete", "array_order"
 
 
@@ -42,37 +44,60 @@ class ResultStore:
         return self.path / folders.SCRATCH
 
     def write_part(self, name: str, arrays: Arrays) -> None:
-        folders.require_same_store(self.path, self.attrs["hpckit_format"], self.attrs["store_id"])
-        with folders.replaced(self.scratch / f"{name}.npz") as draft, draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
+        folders.require_same_store(self.path, self.attrs["store_id"])
+        _write_part(self.scratch / f"{name}.npz", arrays)
 
     def read_part(self, name: str) -> Arrays | None:
-        """None if it is absent, or fails its checksum."""
-        try:
-            with np.load(self.scratch / f"{name}.npz") as part:
-                return dict(part)
-        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
-            return None
+        return _read_part(self.scratch / f"{name}.npz")
+
+    def discard_part(self, name: str) -> None:
+        (self.scratch / f"{name}.npz").unlink(missing_ok=True)
 
     def parts(self) -> Iterator[Arrays]:
-        return filter(
-            None, (self.read_part(file.stem) for file in sorted(self.scratch.glob("*.npz")))
-        )
+        return _parts_in(self.scratch)
 
-    def finish(self, result: "xr.Dataset") -> None:
-        _write(self.path, result, self.attrs)
+    def finish(self, result: "xr.Dataset", spare: Iterable[Arrays] = ()) -> None:
+        marks = folders.format_marks(self.attrs["hpckit_format"])
+        _write(self.path, result, self.attrs | marks, spare)
+
+
+def _write_part(path: Path, arrays: Arrays) -> None:
+    with folders.replaced(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def _read_part(path: Path) -> Arrays | None:
+    """None if it is absent, or fails its checksum."""
+    try:
+        with path.open("rb") as file, np.load(file) as part:
+            return dict(part)
+    except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+        return None
+
+
+def _parts_in(folder: Path) -> Iterator[Arrays]:
+    return filter(None, map(_read_part, sorted(folder.glob("*.npz"))))
+
+
+def spare_parts(path: Path) -> Iterator[Arrays]:
+    return _parts_in(path / _SPARE)
 
 
 def _new_attrs(kind: str) -> dict[str, Any]:
     return folders.format_marks(kind) | {"store_id": secrets.token_hex(8)}
 
 
-def _write(path: Path, result: "xr.Dataset", attrs: dict[str, Any]) -> None:
+def _write(
+    path: Path, result: "xr.Dataset", attrs: dict[str, Any], spare: Iterable[Arrays] = ()
+) -> None:
     with folders.staged(path) as draft:
+        for number, part in enumerate(spare):
+            (draft / _SPARE).mkdir(exist_ok=True)
+            _write_part(draft / _SPARE / f"{number}.npz", part)
         for name, variable in result.variables.items():
             write_labels(draft / str(name), variable.dims, variable.values, variable.attrs)
-        own = {"array_order": list(result.variables), "complete": True}
-        folders.write_attrs(draft, result.attrs | attrs | own)
+        finished = {"array_order": list(result.variables), "complete": True}
+        folders.write_attrs(draft, result.attrs | attrs | finished)
 
 
 def write_result(path: Path, kind: str, result: "xr.Dataset", overwrite: bool) -> None:
@@ -85,13 +110,14 @@ def open_result(path: Path, kind: str) -> "xr.Dataset":
     """Read a finished result into memory."""
     import xarray as xr
 
-    attrs = folders.read_attrs(path, kind)
-    if not attrs["complete"]:
-        raise HpckitError(f"{path} is unfinished. Run the command that made it again.")
-    variables = {
-        name: (StoredArray(path / name).dimensions, *read_labels(path / name))
-        for name in attrs["array_order"]
-    }
+    with folders.unchanged(path):
+        attrs = folders.read_attrs(path, kind)
+        if not attrs["complete"]:
+            raise HpckitError(f"{path} is unfinished. Run the command that made it again.")
+        variables = {
+            name: (StoredArray(path / name).dimensions, *read_labels(path / name))
+            for name in attrs["array_order"]
+        }
     left_out = *_BOOKKEEPING, "hpckit_format", "hpckit_format_version"
     return xr.Dataset(variables, attrs={k: v for k, v in attrs.items() if k not in left_out})
 

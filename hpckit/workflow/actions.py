@@ -15,6 +15,7 @@ from hpckit.store import folders, names, summary
 from hpckit.store.export import new_file, write_csv
 from hpckit.store.importing import import_store, save_store, trajectories_of
 from hpckit.store.options import ReadOptions
+from hpckit.store.suffixes import require_honest_suffix
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import Steps, steps_of
 from hpckit.workflow.exporting import export
@@ -40,6 +41,7 @@ from hpckit.workflow.steps import (
 
 def perform_alone(step: Step, output: Path, compute: ComputeOptions, overwrite: bool) -> dict:
     """For a verb. On SLURM it keeps a record, so that `status` and `cancel` can find its jobs."""
+    output = output.expanduser()
     if not compute.cluster:
         with Engine(compute) as engine:
             return perform(step, output, engine, overwrite)
@@ -145,6 +147,7 @@ def _distances(step: DistancesStep, output: Path, engine: Engine, overwrite: boo
 def _warp(step: WarpStep, output: Path, overwrite: bool) -> dict:
     from hpckit.distances.public import dtw_path
 
+    require_honest_suffix(output, "a CSV table", [".csv", ".txt"])
     options = step.part(WarpOptions).given() | step.part(ReadOptions).given()
     with new_file(output, overwrite) as draft:
         path = dtw_path(step.first, step.second, among=step.source, **options)

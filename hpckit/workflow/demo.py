@@ -7,6 +7,7 @@ from typing import Any
 from hpckit.errors import HpckitError
 from hpckit.report.summaries import describe
 from hpckit.store.options import ReadOptions
+from hpckit.store.suffixes import require_honest_suffix
 from hpckit.workflow.running import run
 
 
@@ -20,6 +21,8 @@ def run_demo(folder: Path) -> dict[str, Any]:
         raise HpckitError(
             f"{job} is not the demo's job. Use `hpckit run {job}`, or another --output."
         )
+    if not folder.exists():
+        require_honest_suffix(folder, "a folder")
     folder.mkdir(parents=True, exist_ok=True)
     job.write_bytes(text)
     outputs = run(job, progress=True)

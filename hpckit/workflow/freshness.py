@@ -10,7 +10,7 @@ import xxhash
 
 from hpckit.engine.engine import Engine
 from hpckit.errors import HpckitError
-from hpckit.store import folders
+from hpckit.store import folders, integrity
 from hpckit.store.appending import AppendConflictError
 from hpckit.store.importing import files_of
 from hpckit.workflow.actions import perform
@@ -18,7 +18,7 @@ from hpckit.workflow.job import Job
 from hpckit.workflow.record import Record
 from hpckit.workflow.steps import ImportStep, ReportStep, Step
 
-_BEING_WRITTEN = "being written"
+_BEING_WRITTEN, _DAMAGED = "being written", "damaged"
 _REMARKING = "import", "classify", "features", "cluster", "rank", "study"
 
 
@@ -27,7 +27,8 @@ def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tup
     step, output = job.steps[name], job.output_of(name)
     redo, known = name in record.data["redo"], record.data["outputs"].get(output.name, {})
     ours = redo or folders.is_vacant(output) or _is_ours(job, output, known)
-    origin = _origin_of(step)
+    # A result that resumes is never skipped here: it knows what it was computed from.
+    origin = None if step.resumes else _origin_of(step)
     author = job.file and os.path.relpath(job.file, job.output)
 
     def note_output(content: str | None, made_from: str | None = None) -> None:
@@ -37,9 +38,8 @@ def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tup
             "made_from": made_from,
         }
 
-    # A result that resumes is never skipped here: it knows what it was computed from.
     is_current = ours and not redo and known.get("made_from") == origin and output.exists()
-    if is_current and not step.resumes:
+    if is_current and not step.resumes and _is_intact(output):
         outcome, notes = "skipped", list[str]()
     else:
         if redo and step.resumes:
@@ -72,6 +72,14 @@ def _perform(step: Step, output: Path, engine: Engine, ours: bool, redo: bool) -
             return perform(step, output, engine, overwrite=False)
         except folders.OtherRequestError:
             pass
+        except folders.DamagedError as error:
+            if error.store.resolve() != output.resolve():
+                raise
+            if not step.resumes:
+                raise HpckitError(
+                    f"{error} This step appends, so the job needs --overwrite too, and that keeps "
+                    "only the trajectories that the source still has."
+                ) from None
         except AppendConflictError as conflict:
             if conflict.only_stored:
                 raise
@@ -83,18 +91,31 @@ def _perform(step: Step, output: Path, engine: Engine, ours: bool, redo: bool) -
     return perform(step, output, engine, overwrite=True)
 
 
+def _is_intact(output: Path) -> bool:
+    try:
+        integrity.require_intact(output)
+    except folders.DamagedError:
+        return False
+    return True
+
+
 def _is_ours(job: Job, output: Path, known: dict[str, Any]) -> bool:
     # A job file that is gone was renamed. One that is still there is another job.
     other = known.get("job") and Path(os.path.normpath(job.output / known["job"]))
     if job.file and other and other.exists() and not other.samefile(job.file):
         return False
-    return bool(known) and known["content"] in (_BEING_WRITTEN, _content_of(output))
+    return bool(known) and (
+        known["content"] in (_BEING_WRITTEN, content := _content_of(output)) or content == _DAMAGED
+    )
 
 
 def _content_of(path: Path) -> str | None:
-    if kind := folders.kind_of(path):
-        attrs = folders.read_attrs(path, kind)
-        return attrs.get("digest") or attrs["store_id"]
+    try:
+        if kind := folders.kind_of(path):
+            folders.read_attrs(path, kind)
+            return folders.identity_of(path)
+    except folders.DamagedError:
+        return _DAMAGED
     if not path.is_file():
         return None
     with path.open("rb") as file:
@@ -106,9 +127,9 @@ def _origin_of(step: Step) -> str:
 
     def state_of(source: str) -> Any:
         if folders.kind_of(Path(source)):
-            return _content_of(Path(source))
+            return integrity.fingerprint(Path(source))
         if isinstance(step, ReportStep):
-            return [_content_of(store) for store in folders.stores_at(Path(source))]
+            return list(map(integrity.fingerprint, folders.stores_at(Path(source))))
         files = {str(file): file.stat() for file in files_of(source)}
         return source, [(name, file.st_size, file.st_mtime_ns) for name, file in files.items()]
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from hpckit.errors import HpckitError
+from hpckit.store.suffixes import require_honest_suffix
 from hpckit.workflow.schemas import schemas
 
 _PACKAGE = Path(__file__).parents[1]
@@ -16,6 +17,8 @@ def write_starter(folder: Path) -> dict[str, Any]:
     """Files that are there stay as they are."""
     if folder.exists() and not folder.is_dir():
         raise HpckitError(f"{folder} is a file. Name a folder.")
+    if not folder.exists():
+        require_honest_suffix(folder, "a folder")
     files = {Path("schemas", name): text.encode() for name, text in schemas().items()}
     for source, target, patterns in (
         (_EXAMPLES, "", _PATTERNS),

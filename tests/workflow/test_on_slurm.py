@@ -148,7 +148,7 @@ def test_a_task_that_always_fails_ends_the_run_with_its_error(cli, ending):
         chunk.write_bytes(b"damaged")
     report = ending()
     assert report["state"] == "failed"
-    assert "signal is damaged" in report["error"]
+    assert "trials.zarr is damaged: signal/c/" in report["error"]
 
 
 @pytest.mark.parametrize(
