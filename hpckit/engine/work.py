@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hpckit.engine.engine import Engine
-from hpckit.errors import HpckitError
 from hpckit.store import folders
-from hpckit.store.result_store import Arrays, ResultStore, open_result
+from hpckit.store.result_store import Arrays, ResultStore, open_result, spare_parts
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import on_disk
 from hpckit.version import VERSION
@@ -52,6 +51,8 @@ class Work:
         self._settled: dict[str, Any] = store.attrs["settled"] if store else {}
         self._runs = 0
         self.tasks = Counter(computed=0, reused=0)
+        self.spare: list[Arrays] = []
+        """Parts that the result does not show. They are stored beside it for a later run."""
 
     @property
     def store(self) -> ResultStore | None:
@@ -119,6 +120,12 @@ class Work:
         """All that earlier runs left."""
         return self.store.parts() if self.store else iter(())
 
+    def discard(self, names: Iterable[str]) -> None:
+        """Take back parts that `run` has stored."""
+        if self._store:
+            for name in names:
+                self._store.discard_part(name)
+
     def gathered(
         self, task: Callable[[int], Arrays], costs: np.ndarray, label: str
     ) -> dict[str, np.ndarray]:
@@ -141,6 +148,8 @@ class Computation:
     as_parts: Callable[["xr.Dataset"], Iterable[Arrays]] = lambda _: ()
     """What such a change can keep of a finished result."""
     device: str = "cpu"
+    difference: Callable[[Iterable[Arrays], Engine], str | None] = lambda parts, engine: None
+    """For inputs that no digest covers: why these earlier parts no longer hold, if they do not."""
 
     def run(
         self, engine: Engine, out: str | os.PathLike | None = None, overwrite: bool = False
@@ -158,13 +167,18 @@ class Computation:
                 attrs = folders.read_attrs(out, self.kind)
                 changed = {key: request[key] for key in self.free}
                 folders.require_same_request(out, attrs["request"] | changed, request)
-                if not attrs["complete"]:
+                earlier = None
+                if attrs["complete"]:
+                    with contextlib.suppress(folders.DamagedError):
+                        earlier = open_result(out, self.kind)
+                    shown = () if earlier is None else self.as_parts(earlier)
+                    kept = [*shown, *spare_parts(out)]
+                else:
                     store = ResultStore(out.resolve(), attrs | {"request": request})
-                with contextlib.suppress(HpckitError):  # It is unfinished or damaged.
-                    earlier = open_result(out, self.kind)
-                    if attrs["request"] == request:
-                        return earlier, {"computed": 0, "reused": 1}
-                    kept = self.as_parts(earlier)
+                if difference := self.difference(store.parts() if store else kept, engine):
+                    raise folders.other_request(out, difference)
+                if earlier is not None and attrs["request"] == request:
+                    return earlier, {"computed": 0, "reused": 1}
 
             def create(**resume_data: Any) -> ResultStore:
                 return ResultStore.create(out, self.kind, kept, request=request, **resume_data)
@@ -173,6 +187,6 @@ class Computation:
             work = Work(engine, store, create)
             result = self.compute(work).assign_attrs(hpckit_version=VERSION)
             assert work.store
-            work.store.finish(result)
+            work.store.finish(result, work.spare)
         # Putting the parts together counts as one more.
         return result, {**work.tasks, "computed": work.tasks["computed"] + 1}

@@ -1,5 +1,6 @@
 """A study's design: a function of a random generator and parameters that runs one replicate."""
 
+import contextlib
 import dataclasses
 import functools
 import importlib
@@ -7,7 +8,9 @@ import inspect
 import math
 import numbers
 import runpy
+import secrets
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -28,9 +31,55 @@ class MalformedError(HpckitError):
     """Unlike an error within a replicate, it casts doubt on all the others."""
 
 
+class _Scripts:
+    """Runs design files as a new Python process would, so that a notebook sees edits to them."""
+
+    def __init__(self) -> None:
+        self._folder: str | None = None
+        self._imported_before: set[str] = set()
+
+    def run(self, file: Path) -> dict[str, Any]:
+        self._forget_the_last()
+        # As when it is run as a script, it may import the files beside it.
+        self._folder, self._imported_before = str(file.absolute().parent), set(sys.modules)
+        sys.path.append(self._folder)
+        importlib.invalidate_caches()
+        # Bytecode passes for current after an edit that keeps a file's size and its second.
+        setting, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        try:
+            return runpy.run_path(str(file), run_name=file.stem)
+        finally:
+            sys.dont_write_bytecode = setting
+
+    def _forget_the_last(self) -> None:
+        if self._folder is None:
+            return
+        for name in sys.modules.keys() - self._imported_before:
+            package = name.partition(".")[0]
+            file, home = (
+                str(getattr(sys.modules[name], "__file__", "")),
+                Path(self._folder, package),
+            )
+            is_helper = file == f"{home}.py" or Path(file).is_relative_to(home)
+            if is_helper and package != "hpckit" and not file.endswith(".so"):
+                del sys.modules[name]
+        with contextlib.suppress(ValueError):
+            del sys.path[-1 - sys.path[::-1].index(self._folder)]
+
+
+_SCRIPTS, _LOADING = _Scripts(), threading.RLock()
+
+
+def _digest_of_file(reference: str) -> str:
+    place = reference.rpartition(":")[0]
+    return xxhash.xxh3_64_hexdigest(Path(place).read_bytes()) if place.endswith(".py") else ""
+
+
 @functools.lru_cache(8)
-def _imported(reference: str, digest: str) -> Any:
-    """The `digest` keeps an edited file from being served from the cache."""
+def _imported(reference: str, digest: str, run: str) -> Any:
+    """A process loads a design once for each `run`, from a file that must have this `digest`."""
+    if _digest_of_file(reference) != digest:
+        raise MalformedError(f"{reference} was edited during the run. Run the study again.")
     if reference in BUILT_IN:
         return importlib.import_module(f"hpckit.studies.{reference}").design
     place, _, name = reference.rpartition(":")
@@ -41,13 +90,11 @@ def _imported(reference: str, digest: str) -> Any:
         )
     try:
         if place.endswith(".py"):
-            # As when it is run as a script, it may import the files beside it.
-            sys.path.append(str(Path(place).absolute().parent))
-            names = runpy.run_path(place, run_name=Path(place).stem)
+            names = _SCRIPTS.run(Path(place))
         else:
             names = vars(importlib.import_module(place))
     except Exception as error:
-        raise HpckitError(f"The design {place} does not load. {explained(error)}") from error
+        raise MalformedError(f"The design {place} does not load. {explained(error)}") from error
     if not callable(names.get(name)):
         raise HpckitError(
             f"{place} has no function {name!r}. "
@@ -69,19 +116,18 @@ class Design:
     """It travels to workers as its reference, and each loads it."""
 
     reference: str | Callable[..., Any]
+    _run: str = dataclasses.field(default_factory=lambda: secrets.token_hex(8))
 
     @functools.cached_property
     def _file_digest(self) -> str:
-        place = str(self.reference).rpartition(":")[0]
-        return xxhash.xxh3_64_hexdigest(Path(place).read_bytes()) if place.endswith(".py") else ""
+        return "" if callable(self.reference) else _digest_of_file(self.reference)
 
     @property
     def function(self) -> Any:
-        return (
-            self.reference
-            if callable(self.reference)
-            else _imported(self.reference, self._file_digest)
-        )
+        if callable(self.reference):
+            return self.reference
+        with _LOADING:
+            return _imported(self.reference, self._file_digest, self._run)
 
     @property
     def name(self) -> str:

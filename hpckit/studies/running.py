@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +20,10 @@ from hpckit.parameters import checked_together
 from hpckit.store import capacity, folders
 from hpckit.store.result_store import Arrays
 from hpckit.store.trajectories import SIMULATED
+from hpckit.studies import checking
+from hpckit.studies.blocks import Block, Blocks, with_rows
 from hpckit.studies.conditions import CONFIRMATION, GRID, Condition, conditions_of
-from hpckit.studies.designs import EFFECT, Design, MalformedError, explained
+from hpckit.studies.designs import EFFECT, Design
 from hpckit.studies.options import StudyOptions
 from hpckit.studies.summary import Replicates, gaps_in, replicates_in, summarised
 
@@ -30,38 +32,8 @@ if TYPE_CHECKING:
 
 _TASK_SECONDS, _MOST_IN_A_TASK, _NOMINAL_SECONDS = 1.5, 20_000, 0.1
 _BYTES_PER_REPLICATE = 400
-
-
-@dataclasses.dataclass(frozen=True)
-class _Blocks:
-    design: Design
-    seed: int
-    blocks: list[tuple[Condition, np.ndarray]]
-
-    def __call__(self, index: int) -> Arrays:
-        (condition, numbers), rows, errors, seconds = self.blocks[index], [], [], math.inf
-        for number in numbers.tolist():
-            start, row, error = time.perf_counter(), {}, ""
-            try:
-                row = self.design.replicate(
-                    [self.seed, condition.stream, number], condition.parameters
-                )
-            except (MemoryError, MalformedError):
-                raise
-            except Exception as failure:
-                error = explained(failure)
-            rows.append(row)
-            errors.append(error)
-            seconds = min(seconds, time.perf_counter() - start)
-        names = list(dict.fromkeys(name for row in rows for name in row))
-        return {
-            "key": np.array(condition.key),
-            "numbers": numbers,
-            "names": np.array(names, str),
-            "values": np.array([[row.get(name, np.nan) for name in names] for row in rows]),
-            "errors": np.array(errors, str),
-            "seconds": np.array(seconds),
-        }
+_EDITING_SECONDS = 1.0
+"""A shorter run leaves no time to edit a file that its design reads."""
 
 
 class Study:
@@ -70,6 +42,8 @@ class Study:
             raise HpckitError(f"A design is a function or its name, not {type(design).__name__}.")
         self.design, self.options = Design(design), options
         self.conditions = conditions_of(self.design, options)
+        named = {Path(str(condition.parameters.get("pool"))) for condition in self.conditions}
+        self._pools = {path: folders.identity_of(path) for path in named if folders.kind_of(path)}
         self._count = options.replicates * (len(self.conditions) + bool(options.maximize))
         capacity.require_memory(
             _BYTES_PER_REPLICATE * self._count, "The table of replicates", "Use fewer."
@@ -85,15 +59,48 @@ class Study:
             return self.options.model_dump() | fixed | {"pool_digest": _pool_digest(self.options)}
 
         free = set(StudyOptions.model_fields) - {"seed"}
-        return Computation(folders.STUDY, request, self._compute, free, replicates_in)
+        return Computation(
+            folders.STUDY, request, self._compute, free, replicates_in, difference=self._difference
+        )
+
+    def _task(self, blocks: list[Block]) -> Blocks:
+        return Blocks(self.design, self.options.seed, self._pools, blocks)
+
+    def _difference(self, parts: Iterable[Arrays], engine: Engine) -> str | None:
+        """Compute a few of an earlier run's replicates again, in each condition that is wanted."""
+        conditions, samples = list(self.conditions), checking.samples_of(parts)
+        if self.options.maximize:
+            conditions += [dataclasses.replace(each, role=CONFIRMATION) for each in conditions]
+        if not (blocks := checking.blocks_for(samples, conditions)):
+            return None
+        with engine.for_python(0) as quick:
+            fresh = checking.recomputed(self._task(blocks[:1]), quick)
+        with engine.for_python(2 * len(blocks) * fresh[0]["seconds"].item()) as fitting:
+            fresh += checking.recomputed(self._task(blocks[1:]), fitting)
+        if difference := checking.first_difference(samples, blocks, fresh):
+            return (
+                f"a design that gave other replicates: {difference}. A module or a file that it "
+                "reads has changed, or it does not draw all chance from `random`"
+            )
+        return None
+
+    def _drift(self, first: Arrays, conditions: list[Condition], engine: Engine) -> str | None:
+        """How the design differs from when this run began with the part `first`."""
+        samples = checking.samples_of([first])
+        task = self._task(checking.blocks_for(samples, conditions))
+        fresh = checking.recomputed(task, engine)
+        if not (difference := checking.first_difference(samples, task.blocks, fresh)):
+            return None
+        # A design with chance of its own never repeats, and that is no sign of a change.
+        again = checking.recomputed(task, engine)
+        repeats = np.array_equal(fresh[0]["values"], again[0]["values"], equal_nan=True)
+        return difference if repeats else None
 
     def cost(self, slots: int, timed: bool) -> Cost:
         """From a replicate of the last condition of the grid, which is often the dearest."""
         last = [own for own in self.conditions if own.role == GRID][-1]
         each = (
-            _Blocks(self.design, 0, [(last, np.arange(2))])(0)["seconds"].item()
-            if timed
-            else _NOMINAL_SECONDS
+            self._task([(last, np.arange(2))])(0)["seconds"].item() if timed else _NOMINAL_SECONDS
         )
         seconds, size = each * self._count, _BYTES_PER_REPLICATE * self._count
         return Cost(
@@ -108,12 +115,18 @@ class Study:
 
     def _compute(self, work: Work) -> "xr.Dataset":
         known, conditions = Replicates(self.options.replicates), list(self.conditions)
-        for part in work.parts():
+        earlier = list(work.parts())
+        for part in earlier:
             known.add(part, retry=True)
         self._fill(work, known, conditions)
         if self.options.maximize:
             conditions.append(dataclasses.replace(self._best(known), role=CONFIRMATION))
             self._fill(work, known, conditions[-1:])
+        wanted = {condition.key for condition in conditions}
+        for part in earlier:
+            is_shown = (part["numbers"] < self.options.replicates) & (part["key"].item() in wanted)
+            if (is_spare := ~is_shown & (part["errors"] == "")).any():
+                work.spare.append(with_rows(part, is_spare))
         result, notes = summarised(known, conditions, self.options), [SIMULATED]
         if errors := Counter(filter(None, result["error"].values.ravel())):
             notes.append(f"{errors.total():,} replicate(s) failed, and are left out:")
@@ -151,24 +164,22 @@ class Study:
     def _fill(self, work: Work, known: Replicates, conditions: list[Condition]) -> None:
         distinct, seconds = list({own.key: own for own in conditions}.values()), _NOMINAL_SECONDS
 
-        def run(engine: Engine, blocks: list[tuple[Condition, np.ndarray]]) -> None:
+        start, stored, first = time.monotonic(), list[str](), list[Arrays]()
+
+        def run(engine: Engine, blocks: list[Block]) -> None:
             def receive(_: int, part: Arrays) -> None:
                 nonlocal seconds
                 known.add(part)
                 seconds = part["seconds"].item()
+                if not first:
+                    first.append(part)
 
-            names = [f"{own.key}-{numbers[0]}-{numbers[-1]}" for own, numbers in blocks]
+            names = [f"{each.key}-{numbers[0]}-{numbers[-1]}" for each, numbers in blocks]
             costs = np.array([len(numbers) for _, numbers in blocks], float)
-            work.run(
-                _Blocks(self.design, self.options.seed, blocks),
-                costs,
-                "Simulating",
-                receive,
-                names,
-                engine,
-            )
+            work.run(self._task(blocks), costs, "Simulating", receive, names, engine)
+            stored.extend(names)
 
-        def missing() -> list[tuple[Condition, np.ndarray]]:
+        def missing() -> list[Block]:
             return [(own, numbers) for own in distinct if len(numbers := known.missing(own.key))]
 
         # A few replicates show how long one takes, which sizes the tasks and nothing else.
@@ -188,6 +199,13 @@ class Study:
                     for k in range(0, len(numbers), size)
                 ],
             )
+            may_have_drifted = first and time.monotonic() - start > _EDITING_SECONDS
+            if may_have_drifted and (drift := self._drift(first[0], distinct, engine)):
+                work.discard(stored)
+                raise HpckitError(
+                    f"A module or a file that the design reads changed during the run: {drift}. "
+                    "This run's replicates were dropped. Run the study again."
+                )
         for own in distinct:
             if (errors := known.errors(own.key)).all():
                 raise HpckitError(

@@ -9,8 +9,11 @@ import xarray as xr
 from scipy import stats
 
 import hpckit as hk
+from hpckit.studies import running
 
 EXAMPLE = Path(__file__).parents[2] / "jobs/two_groups.py"
+CHECKS = 4
+"""Before two conditions are reused, two replicates of each are computed again."""
 COUNTED = """
 def design(random, n=1, effect=0.0, fail=0.0):
     with open("calls", "a") as file:
@@ -23,9 +26,10 @@ def design(random, n=1, effect=0.0, fail=0.0):
 
 
 @pytest.fixture
-def counted(here):
+def counted(here, monkeypatch):
     """Run that design, and return the result and the number of replicates that it took."""
     Path("mine.py").write_text(COUNTED)
+    monkeypatch.setattr(running, "_EDITING_SECONDS", np.inf)
 
     def run(**options):
         Path("calls").write_text("")
@@ -68,11 +72,11 @@ def test_conditions_share_their_random_numbers_whatever_the_workers(counted):
 
 def test_only_new_replicates_and_conditions_are_computed(counted):
     assert counted(fixed={"effect": 1}, out="s.zarr")[1] == 40
-    assert counted(fixed={"effect": 1}, out="s.zarr", alpha=0.5)[1] == 0
-    assert counted(fixed={"effect": 1}, out="s.zarr", replicates=25)[1] == 10
+    assert counted(fixed={"effect": 1}, out="s.zarr", alpha=0.5)[1] == CHECKS
+    assert counted(fixed={"effect": 1}, out="s.zarr", replicates=25)[1] == 10 + CHECKS
     options = {"grid": {"effect": [1, 2]}, "replicates": 25}
     result, calls = counted(out="s.zarr", **options)
-    assert calls == 25
+    assert calls == 25 + CHECKS
     xr.testing.assert_identical(result, counted(**options)[0])
     with pytest.raises(hk.HpckitError, match="seed 0, not 1"):
         counted(out="s.zarr", seed=1)
@@ -93,7 +97,7 @@ def test_failures_are_counted_apart_and_all_failing_is_an_error(counted):
     ):
         counted(grid={"fail": [0, 1]}, out="s.zarr")
     # What was computed before the error is kept.
-    assert counted(grid={"fail": [0]}, out="s.zarr")[1] == 0
+    assert counted(grid={"fail": [0]}, out="s.zarr")[1] == CHECKS
 
 
 def test_the_best_condition_is_confirmed_on_fresh_seeds(counted):
