@@ -71,6 +71,20 @@ def test_a_clock_with_an_unusual_name_is_the_time(name, unit):
     assert dataset.attrs["seconds_per_time_unit"] == unit
 
 
+def test_further_clocks_are_no_channels_even_if_they_are_slow_or_long(here):
+    stamps = 1_700_000_000 * 10**9 + STEPS * 10**7
+    clocks = {
+        "%time": stamps,
+        "header.stamp": stamps,
+        "gps_time": STEPS // 5,
+        "video_frame": STEPS // 3,
+    }
+    CIRCLE.assign(**clocks).to_csv("bag.csv", index=False)
+    dataset = hk.read("bag.csv")
+    assert dataset["channel"].values.tolist() == ["x", "y"]
+    assert dataset.attrs["seconds_per_time_unit"] == 1e-9
+
+
 def test_a_first_column_that_rises_unevenly_is_a_channel():
     assert channels(pd.DataFrame({"reach": 1 - np.cos(ANGLE / 2), "grip": ANGLE**2})) == [
         "reach",
@@ -78,7 +92,7 @@ def test_a_first_column_that_rises_unevenly_is_a_channel():
     ]
 
 
-@pytest.mark.parametrize("name", ["confidence", "Score", "wrist_conf", "visibility_3", "wrist_p"])
+@pytest.mark.parametrize("name", ["confidence", "Score", "wrist_conf", "visibility_3", "wrist_c"])
 def test_a_confidence_is_no_channel(name):
     table = CIRCLE.add_prefix("wrist_").assign(**{name: np.cos(ANGLE) ** 2})
     dataset = hk.read(table)
@@ -87,7 +101,7 @@ def test_a_confidence_is_no_channel(name):
     assert channels(table[[name]]) == [name]
 
 
-@pytest.mark.parametrize("name", ["z_score", "wrist_p", "joint_conf"])
+@pytest.mark.parametrize("name", ["z_score", "wrist_c", "joint_conf"])
 def test_a_signal_that_is_only_named_like_a_confidence_is_a_channel(name):
     assert name in channels(CIRCLE.add_prefix("wrist_").assign(**{name: 3 * np.sin(2 * ANGLE)}))
 
@@ -110,8 +124,9 @@ def test_tracks_may_share_their_frames_and_a_heading_is_no_track():
     assert channels(CIRCLE.assign(time=STEPS, track=STEPS * 7 % 360)) == ["x", "y", "track"]
 
 
-def test_a_condition_that_changes_within_a_trial_or_comes_back_is_refused():
-    table = CIRCLE.assign(trial=1, condition=np.repeat(["slow", "fast"], 20))
+@pytest.mark.parametrize("conditions", [["slow", "fast"], [1, 2], [0.5, 1.5]])
+def test_a_condition_that_changes_within_a_trial_or_comes_back_is_refused(conditions):
+    table = CIRCLE.assign(trial=1, condition=np.repeat(conditions, 20))
     with pytest.raises(hk.HpckitError, match=r"--id condition,trial\. If it is one.* --id trial"):
         hk.read(table)
     assert hk.read(table, id="trial").sizes["trajectory"] == 1

@@ -15,6 +15,10 @@ from hpckit.store.readers.files import SourceFile
 _RESERVED_FOR_STEPS = "time", "obs", "signal", "channel"
 
 
+def _has_few_values(cells: pd.Series) -> bool:
+    return cells.nunique() <= len(cells) / 10
+
+
 class ColumnPlan:
     """The first rows settle the ids and the time. The rest is sorted out after the last row."""
 
@@ -51,6 +55,7 @@ class ColumnPlan:
         labels = [name for name in self.free if not (options.channels and name in self.spooled)]
         self._tasks = list(filter(roles.names_a_task, labels))
         self._movers = [n for n in labels if roles.names_a_mover(n) and self._is_id_like(n, cells)]
+        self._levels = [name for name in self._tasks if _has_few_values(cells[name])]
         has_trials = any(roles.level(name) in (roles.WHOLE, roles.TRIAL) for name in self.ids)
         self.tasks_within_trials = self._tasks if has_trials and not options.id else []
         """Columns such as `condition` that should not change within the trials that ids name."""
@@ -88,7 +93,8 @@ class ColumnPlan:
         if self.time and self.time == self._stated.time and self._stated.seconds_per_time_unit:
             self.seconds_per_time_unit = self._stated.seconds_per_time_unit
         elif self.time and (self.time != guessed or self.time in units):
-            self.seconds_per_time_unit = roles.seconds_per_unit(self.time, units.get(self.time, ""))
+            unit, times = units.get(self.time, ""), cells[self.time]
+            self.seconds_per_time_unit = roles.seconds_per_unit(self.time, unit, times)
 
     def _asked_for(self, requests: Sequence[str]) -> list[str]:
         """The group `nose` stands for its coordinates, and not for its likelihood too."""
@@ -106,7 +112,11 @@ class ColumnPlan:
             return True
         if self.time and cells[self.time].duplicated().any():
             return True
-        return cells[name].nunique() <= max(2, len(cells[name]) / 10)
+        return cells[name].nunique() <= 2 or _has_few_values(cells[name])
+
+    def is_label(self, column: Column) -> bool:
+        """Whether a column that is named like a task or a track has values to match."""
+        return column.holds_labels or column.name in self._levels
 
     def sorted_out(
         self,
@@ -155,7 +165,7 @@ class ColumnPlan:
         )
 
     def _channels(self, columns: Mapping[str, Column], single_steps: bool) -> list[str]:
-        labels = [name for name in (*self._tasks, *self._movers) if columns[name].holds_labels]
+        labels = [name for name in (*self._tasks, *self._movers) if self.is_label(columns[name])]
         numeric = [
             name
             for name in self.spooled

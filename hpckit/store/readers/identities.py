@@ -13,6 +13,7 @@ from hpckit.store.readers.columns import Place, spellings, typed
 from hpckit.store.readers.files import SourceFile
 
 ID_HINT = "Name the columns that identify a trajectory with --id, such as --id participant,trial."
+_FILL_HINT = "Fill it in, or name other id columns with --id."
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]0+$")
 _SUMMARY_WORDS = {"total", "totals", "sum", "mean", "average", "grand total"}
 
@@ -62,7 +63,7 @@ class Identities:
         for name, part in zip(self.names, parts, strict=True):
             if "" in part:
                 row = examples[part.index("")]
-                raise HpckitError(f"{place(row)}: the id column {name!r} is empty.")
+                raise HpckitError(f"{place(row)}: the id column {name!r} is empty. {_FILL_HINT}")
         keys = zip(zip(*parts, strict=True), sources[examples].tolist(), strict=True)
         numbers = [self._number(key, files[source]) for key, source in keys]
 

@@ -77,6 +77,8 @@ def layout_of(file: SourceFile, head: bytes, options: ReadOptions) -> Layout:
 def _find_separator(lines: list[str]) -> str:
     def regularity(separator: str) -> float:
         """The share of rows with the usual width, which the header must have too."""
+        if not any(separator in line for line in lines):
+            return 0
         rows = [row.cells for row in rows_in(lines, separator)]
         if not rows:
             return 0

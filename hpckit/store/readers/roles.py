@@ -70,8 +70,8 @@ _QUANTITY = re.compile(
     r"|roll|pitch|yaw|height|depth|speed|velocity|force|lat|lon|m|cm|mm|px|deg|rad)(_|$)"
 )
 _CONFIDENCE = re.compile("likelihood|confidence|score|visibility|validity")
-_CONFIDENCE_OF_A_POINT = re.compile("conf|prob|probability|presence|quality|valid|residual")
-_SHORT_CONFIDENCE = re.compile("c|p|conf")
+_CONFIDENCE_OF_A_POINT = re.compile("conf|vis|prob|probability|presence|quality|valid|residual")
+_SHORT_CONFIDENCE = re.compile("c|conf")
 _ROWS_TO_JUDGE, _ROWS_TO_SUSPECT = 2000, 10
 _KNOWN_VARIABLES = "participant", "group", "trial", "mode", "landing", "score", "label", "session"
 
@@ -104,18 +104,25 @@ def has_clock_word(name: str) -> bool:
     return is_time(name) or bool(_CLOCK_WORD.search(names.plain(name)) or _IN_SECONDS.search(name))
 
 
-def rises(column: pd.Series) -> bool:
+def _numbers(column: pd.Series) -> np.ndarray:
+    """Its finite numbers. Nanoseconds since 1970 come as text, as they are too long for a float."""
+    if column.dtype.kind == "O" and len(column) and str(column.iloc[0]).isdigit():
+        column = pd.to_numeric(column, errors="coerce")
     if column.dtype.kind not in "iuf":
-        return column.dtype.kind in "mM"
-    steps = np.diff(column.to_numpy(np.float64))
+        return np.empty(0)
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    return values[np.isfinite(values)]
+
+
+def rises(column: pd.Series) -> bool:
+    if column.dtype.kind in "mM":
+        return True
+    steps = np.diff(_numbers(column))
     return len(steps) > 0 and (steps > 0).mean() >= 2 / 3 and (steps < 0).mean() <= 1 / 3
 
 
 def _first_values(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind not in "iuf":
-        return np.empty(0)
-    values = column.iloc[:_ROWS_TO_JUDGE].to_numpy(np.float64, na_value=np.nan)
-    return values[np.isfinite(values)]
+    return _numbers(column.iloc[:_ROWS_TO_JUDGE])
 
 
 def _first_steps(column: pd.Series) -> np.ndarray:
@@ -131,9 +138,16 @@ def _counts_rows(name: str, column: pd.Series) -> bool:
     """Whether it goes up by one in each row. A name that does not say so takes more rows."""
     steps = _first_steps(column)
     if names.plain(name) in _SHORT_COUNTERS or any(map(_COUNTER_WORD.fullmatch, _words(name))):
-        return len(steps) > 1 and (steps == 1).mean() >= 2 / 3
+        return len(steps) > 1 and ((steps == 1).mean() >= 2 / 3 or _only_climbs(steps))
+    if has_clock_word(name) and _only_climbs(steps):
+        return True
     is_suspect = len(steps) + 1 >= _ROWS_TO_SUSPECT and not _names_a_quantity(name)
     return is_suspect and column.dtype.kind in "iu" and (steps == 1).mean() >= 0.9
+
+
+def _only_climbs(steps: np.ndarray) -> bool:
+    """A slower device's clock or frame number stays level for some rows, and seldom restarts."""
+    return np.count_nonzero(steps > 0) > 4 * max(1, np.count_nonzero(steps < 0))
 
 
 def _names_a_quantity(name: str) -> bool:
@@ -185,7 +199,7 @@ def confidences(cells: Mapping[str, pd.Series]) -> dict[str, list[str]]:
     """The columns that say how sure a tracker is, each with the coordinates that it rates.
 
     `nose.score` rates `nose.x` and `nose.y`. Its values must fit too: a `z_score` has both signs,
-    and a `hand_p` beyond 1 is a pitch.
+    and a `joint_conf` beyond 1 is a configuration.
     """
     named, found = {_words(name): name for name in cells}, {}
     for words, name in named.items():
@@ -247,15 +261,19 @@ def counts_frames(name: str) -> bool:
     return _FRAME.fullmatch(names.plain(name)) is not None
 
 
-def seconds_per_unit(time: str, unit: str = "") -> float | None:
-    """What a time column's stated unit or its name says. A counter has no unit."""
+def seconds_per_unit(time: str, unit: str, column: pd.Series) -> float | None:
+    """What a time column's stated unit, its name or its size says. A counter has no unit."""
     if stated := _UNITS.get(names.plain(unit)):
         return stated
     if is_counter(time) or is_counter(unit.removesuffix("s")):
         return None
     last = names.plain(time).split("_")[-1]
     spellings = last, last.removeprefix("time").removeprefix("stamp"), *_words(time)[-1:]
-    return next((_UNITS[word] for word in spellings if word in _UNITS), 1.0)
+    if named := [_UNITS[word] for word in spellings if word in _UNITS]:
+        return named[0]
+    # Counted from 1970, the years 2001 to 2096 are between 1 and 4 billion seconds.
+    first = next(iter(_first_values(column)), 0)
+    return next((size for size in (1e-3, 1e-6, 1e-9) if 1e9 <= first * size < 4e9), 1.0)
 
 
 def id_columns(

@@ -167,7 +167,7 @@ class _Table:
         return next(filter(self._has_two_labels, self.plan.possible_ids), None)
 
     def _has_two_labels(self, name: str) -> bool:
-        return self.columns[name].varies and self.columns[name].holds_labels
+        return self.columns[name].varies and self.plan.is_label(self.columns[name])
 
     def _in_header_order(self, chunk: Chunk) -> dict[str, pd.Series]:
         if list(chunk.cells) == self.header:

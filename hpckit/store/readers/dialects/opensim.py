@@ -11,7 +11,7 @@ _NOT_AN_ANGLE = re.compile(r"^time$|_(t|v|p|m)[xyz]$|force|torque|moment|speed|a
 
 
 def header(sample: Sample) -> Header | None:
-    starts = [names.plain(row.cells[0]) for row in sample.rows]
+    starts = [row.cells[0].lower() for row in sample.rows]
     if starts[0] == "pathfiletype" and len(starts) > 4:
         return _markers(sample)
     if "endheader" in starts[:-1]:
