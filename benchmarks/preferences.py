@@ -3,12 +3,13 @@
 import time
 
 import numpy as np
+import pandas as pd
 import psutil
 from scipy.stats import kendalltau
 
 import hpckit as hk
-from benchmarks.crowds import comparisons, in_order, label, pool
-from benchmarks.harness import heading, memory, ratio, row, seconds
+from benchmarks.crowds import comparisons, diverse, held_out_slope, in_order, judges, label, pool
+from benchmarks.harness import PUBLIC_DATA, heading, memory, ratio, row, seconds
 
 
 def use_labels(bench, table):
@@ -97,46 +98,52 @@ def careless(bench):
         )
 
 
-def coverage(bench):
-    heading(
-        "Coverage of 95% intervals",
-        "Items, labels, labelers",
-        "Taste",
-        "hpckit",
-        "Ignoring labelers",
-    )
-    for items, count, labelers, taste, repeats in [
-        (30, 2205, 21, 0, 200),
-        (30, 2205, 21, 0.7, 200),
-        (30, 6000, 8, 0.5, 200),
-        (1000, 20_000, 20, 0.5, 10),
-    ]:
-        truth, covered = _truth(items), []
-        # An endless crowd's scores, since tastes pull them towards each other.
-        slope = np.polyfit(
-            truth[:30],
-            in_order(
-                hk.fit_preferences(
-                    comparisons(truth[:30], bench.count(2 * 10**6), 10**5, taste=taste).drop(
-                        columns="labeler"
-                    ),
-                    intervals=False,
-                )
-            ),
-            1,
-        )[0]
-        target = slope * (truth - truth.mean())
-        for seed in range(bench.count(repeats)):
-            table = comparisons(truth, count, labelers, taste=taste, seed=seed)
-            fits = (hk.fit_preferences(table, labeler=own) for own in (None, "none"))
-            covered.append(
-                [((fit["low"] < target) & (target < fit["high"])).mean() for fit in fits]
-            )
-        row(
-            f"{items:,}, {count:,}, {labelers}",
-            taste,
-            *(f"{own:.1%}" for own in np.mean(covered, axis=0)),
+def calibration(bench):
+    columns = "Spread over maximum likelihood's", "Held-out slope", "The same, not weighed"
+    heading("The scale of the scores", "Labels", *columns)
+    tables = {
+        "303 judges with strong tastes, 15 pairs each": judges(),
+        "30 items, 6,000 labels, 30% of 40 careless": comparisons(
+            _truth(30), 6000, 40, tie_odds=0.3, careless=0.3
+        ),
+        "100 items, 3,000 labels, 30% of 300 careless": comparisons(
+            _truth(100), 3000, 300, tie_odds=0.3, careless=0.3
+        ),
+    }
+    if (path := PUBLIC_DATA / "crowd/crowd-comparisons.csv").exists():
+        tables["LLMFAO: 8,931 labels by 124 real people"] = pd.read_csv(path)
+    for name, table in tables.items():
+        ours, likeliest = (
+            hk.fit_preferences(table, intervals=False, prior=prior)["score"].std().item()
+            for prior in ("auto", None)
         )
+        slopes = (held_out_slope(table, weigh_labelers=weigh) for weigh in (None, False))
+        row(name, f"{ours / likeliest:.3f}", *(f"{slope:.2f}" for slope in slopes))
+
+
+def coverage(bench):
+    columns = "How labelers differ", "hpckit", "Ignoring labelers"
+    heading("Coverage of 95% intervals for 30 items", "Labels, labelers", *columns)
+    truth = _truth(30)
+    for count, labelers, name, crowd in [
+        (2205, 21, "Not at all", {}),
+        (2205, 21, "Tastes", {"taste": 0.7}),
+        (6000, 8, "Tastes", {"taste": 0.7}),
+        (2205, 21, "30% careless", {"careless": 0.3}),
+        (6000, 100, "A camp of 25%", {"camp": 0.25}),
+        (6000, 8, "A camp of 25%", {"camp": 0.25}),
+        (6000, 30, "Tastes, workloads", {"taste": 0.7, "workload": 1.5}),
+        (6000, 30, "30% careless, workloads", {"careless": 0.3, "workload": 1.5}),
+    ][: 1 if bench.shrink > 1 else None]:
+        endless = diverse(truth, bench.count(10**6), 10**5, **crowd | {"workload": 0})
+        target = in_order(hk.fit_preferences(endless, labeler="none", intervals=False))
+        covered = []
+        for seed in range(bench.count(100)):
+            table = diverse(truth, count, labelers, seed=seed, **crowd)
+            fits = (hk.fit_preferences(table, labeler=column) for column in (None, "none"))
+            covered.append([(fit["low"] < target) & (target < fit["high"]) for fit in fits])
+        shares = np.mean(covered, axis=(0, 2))
+        row(f"{count:,}, {labelers}", name, *(f"{share:.1%}" for share in shares))
 
 
 def active(bench):
@@ -219,4 +226,4 @@ def prompts(bench):
             )
 
 
-SUITES = rank, careless, coverage, active, prompts
+SUITES = rank, careless, calibration, coverage, active, prompts
