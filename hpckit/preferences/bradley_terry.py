@@ -12,7 +12,7 @@ from hpckit.kernels.comparisons import Graph, Terms
 
 _MOST_STEPS, _MOST_HALVINGS, _MOST_PRODUCTS = 100, 30, 20_000
 _LONGEST_STEP = 4
-EXACT, CLOSE, ROUGH = 1e-8, 1e-4, 0.05
+EXACT, CLOSE, ROUGH = 1e-8, 1e-3, 0.05
 """How far a score may be from its optimum: in a result, in a part of one, and on the way to one."""
 TIE_PRECISION = 0.01
 """A very weak prior on the log odds of a tie, which keeps them finite."""

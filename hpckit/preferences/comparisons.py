@@ -85,9 +85,10 @@ def _coded(
         ) from None
     values = np.asarray(values)
     if values.dtype.kind not in "iu" or (codes < 0).any():
-        values = np.array(
-            [*map(_text, values.tolist()), ""][: len(values) + (codes < 0).any()], object
-        )
+        # Most columns hold only text, which need not be asked one cell at a time what it is.
+        as_text = names.cleaned if isinstance(joined.dtype, pd.StringDtype) else _text
+        empty_cell = [""] if (codes < 0).any() else []
+        values = np.array([*map(as_text, values.tolist()), *empty_cell], object)
         if required and (empty := values == "").any():
             column, row = divmod(int(empty[codes].argmax()), len(columns[0]))
             raise HpckitError(f"{table.place(row)}: the {columns[column].name} is empty.")
@@ -98,7 +99,7 @@ def _coded(
 def _spelling(value: Any) -> str:
     """A cell without its letter case, doubled spaces and full stop, and 1.0 or 1E+00 as 1."""
     text = " ".join(names.folded(str(value)).split())
-    if _RESPELLED_NUMBER.fullmatch(text):
+    if text[:1] <= "9" and _RESPELLED_NUMBER.fullmatch(text):
         return _text(float(text.replace(",", ".")))
     return text.removesuffix(".")
 
@@ -197,8 +198,8 @@ def _tallies(table: LabelTable, options: ColumnOptions) -> tuple[np.ndarray | No
 def _with_both_sides(read: Comparisons) -> Comparisons:
     """A table that always puts the winner first says nothing of sides. Turn half its rows."""
     left, right, outcome, labeler = read.graph
-    wins = np.bincount(outcome, minlength=3)[::2]
-    if wins.min() or wins.max() < _ONE_SIDED:
+    wins = [np.count_nonzero(outcome == side) for side in (_LEFT, _RIGHT)]
+    if min(wins) or max(wins) < _ONE_SIDED:
         return read
     turned = np.zeros(len(left), bool)
     turned[np.argsort(labeler, kind="stable")[::2]] = True

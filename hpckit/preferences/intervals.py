@@ -32,7 +32,7 @@ def by_labeler_and_item(likelihood: Likelihood) -> tuple[csr_array, csr_array]:
     both = terms.residuals + 1j * terms.stiffness
     left, right = (csr_array((both, (graph.labeler, side)), shape) for side in graph[:2])
     sums = left - right.conj()
-    return sums.real, sums.imag
+    return sums.real.copy(), sums.imag.copy()
 
 
 def effective_count(workloads: csr_array) -> np.ndarray:
@@ -104,13 +104,14 @@ class _Draws:
         )
         graph, roots = fit.likelihood.graph, np.sqrt(np.maximum(fit.likelihood.terms.stiffness, 0))
         size, sums = len(diagonal), np.zeros((2, 2, len(diagonal)), np.float32)
+        left, right = graph.left.astype(np.intp), graph.right.astype(np.intp)
 
         def signs(count: int) -> np.ndarray:
             return 2 * random.integers(2, size=count, dtype=np.int8) - 1
 
         for _ in range(self.count):
             noise = roots * signs(len(roots))
-            drawn = [np.bincount(graph.left, noise, size) - np.bincount(graph.right, noise, size)]
+            drawn = [np.bincount(left, noise, size) - np.bincount(right, noise, size)]
             drawn[0] += np.sqrt(fit.precision) * signs(size)
             if self.slopes is not None:
                 drawn.append(signs(self.slopes.shape[0]) @ self.slopes)
