@@ -1,10 +1,13 @@
 """The benchmarks of neighbours, the group test, the simulator and the classifier."""
 
+import itertools
+
 import numpy as np
 
 import hpckit as hk
 from benchmarks.flights import MEASURES, REAL, exemplars, manual_flights, measured, shares_in_range
 from benchmarks.harness import PUBLIC_DATA, heading, memory, ratio, row, seconds, series_of, walks
+from benchmarks.shifts import NO_GAZE, SHIFTS, fitted, outcome, shifted
 
 
 def _archive(name):
@@ -108,8 +111,9 @@ def classify(bench):
     peer, rules = bench.time("numpy_classify"), {}
     for label, options in {
         'preset="paper"': {"preset": "paper"},
-        "Default, path": {"embedding": "path"},
-        "Default, states": {"embedding": "states"},
+        "Default": {},
+        'embedding="path"': {"embedding": "path"},
+        'embedding="states"': {"embedding": "states"},
     }.items():
         rules[label] = options, bench.time("hpckit_classify", **options)
     np.testing.assert_array_equal(rules['preset="paper"'][1].values, peer.values)
@@ -133,11 +137,11 @@ def accuracy(bench):
         "Centroid, preset": {"preset": "paper", "method": "centroid"},
     }
     heading("Accuracy", "Data", *rules, "Draws in which the default is beaten")
-    study = hk.simulate("quadrotor", participants=bench.count(46), seed=100)
-    draws = [(exemplars(seed), study) for seed in range(101, 101 + bench.count(20))]
+    study = hk.simulate("quadrotor", participants=bench.count(46), seed=200)
+    draws = [(exemplars(seed), study) for seed in range(201, 201 + bench.count(20))]
     cases = {
         "Simulated, with gaze": (draws, "stage", None),
-        "Simulated, no gaze": (draws, "stage", ["x", "y", "roll*", "vx", "vy"]),
+        "Simulated, no gaze": (draws, "stage", NO_GAZE),
     }
     for name in ("GunPoint", "BasicMotions", "JapaneseVowels") * PUBLIC_DATA.is_dir():
         cases[name] = [_archive(name)[::-1]], "label", None
@@ -148,6 +152,28 @@ def accuracy(bench):
         )
         beaten = np.count_nonzero(scores[:, 0] < scores.max(axis=1))
         row(name, *(f"{mean:.1%}" for mean in scores.mean(axis=0)), f"{beaten} of {len(pairs)}")
+
+
+def shifts(bench):
+    columns = "Default", 'preset="paper"', "Least lead, points", "Sets behind", "Flagged unlike"
+    heading("Accuracy when the flights differ from the exemplars", "Shift", *columns)
+    study = hk.simulate("quadrotor", participants=bench.count(15), seed=300)
+    draws = [exemplars(seed) for seed in range(301, 301 + bench.count(4))]
+    rules = fitted(draws), fitted(draws, preset="paper")
+    channel_sets = [names for size in (1, 2, 3) for names in itertools.combinations(NO_GAZE, size)]
+    cases = {"None": [()]} | dict.fromkeys(SHIFTS, channel_sets[:: bench.shrink])
+    for shift, sets in cases.items():
+        changed = (shifted(study, shift, names) for names in sets)
+        outcomes = np.array([[outcome(rule, flown) for rule in rules] for flown in changed])
+        (default, flagged), (preset, _) = outcomes.transpose(1, 2, 0)
+        row(
+            shift,
+            f"{default.mean():.1%}",
+            f"{preset.mean():.1%}",
+            f"{100 * (default - preset).min():+.1f}",
+            f"{np.count_nonzero(default < preset)} of {len(sets)}",
+            f"{flagged.mean():.0%}",
+        )
 
 
 def flights(bench):
@@ -163,4 +189,4 @@ def flights(bench):
             row(stage, name, *(" / ".join(f"{v:g}" for v in own) for own in ranges), f"{share:.0%}")
 
 
-SUITES = neighbors, test, rollouts, classify, accuracy, flights
+SUITES = neighbors, test, rollouts, classify, accuracy, shifts, flights

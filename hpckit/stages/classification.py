@@ -134,7 +134,7 @@ class Classification:
             serial_seconds=fitting + 6e-9 * len(self.trials.channels) * self.trials.lengths.sum(),
             longest_task_seconds=max(fitting, min(seconds, _TASK_SECONDS)),
             process_bytes=PROCESS_BYTES + 200 * count,
-            task_bytes=50_000_000 + 24 * len(self.exemplars) ** 2,
+            task_bytes=50_000_000 + 32 * len(self.exemplars) ** 2,
             driver_bytes=PROCESS_BYTES + 5 * size,
             disk_bytes=size,
             files=60,

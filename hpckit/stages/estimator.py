@@ -49,9 +49,11 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
         channels: The channels to use. Default: all of the exemplars'.
         scale: "zscore", "trajectory", "flat", or None for no scaling. "auto" is "zscore".
         weights: Factors on the channels' squared differences, by name or in order.
-        embedding: "path" or "states". Default: chosen from the exemplars.
+        embedding: "views", "path" or "states". Default: "views", which withstands channels that
+            were recorded differently, unless the exemplars clearly favour another.
         length: The steps that a trial is resampled to.
-        sigma: The bandwidth, in scaled units. Default: chosen from the exemplars.
+        sigma: The bandwidth, in scaled units, or for "views" in median distances. Default: chosen
+            from the exemplars.
         nearest: How many of a stage's nearest exemplars stand for it, or "all". Default: chosen
             with the bandwidth.
         unbiased: Remove the advantage of a stage that has more exemplars. Default: yes.

@@ -16,8 +16,9 @@ from hpckit.stages.feasibility import feasible_stages
 from hpckit.stages.labels import Exemplars
 from hpckit.stages.novelty import Novelty
 from hpckit.stages.options import ClassifierOptions
-from hpckit.stages.selection import Settings, means_of, settle, space_of
+from hpckit.stages.selection import Settings, means_of, settle, space_of, view_rule_of
 from hpckit.stages.spaces import stage_slices
+from hpckit.stages.views import VIEWS_PER_CHANNEL, ViewRule
 from hpckit.store import folders, names
 from hpckit.store.result_store import Arrays, open_result
 from hpckit.store.trajectories import BATCH_VALUES, Trajectories
@@ -25,7 +26,7 @@ from hpckit.store.trajectories import BATCH_VALUES, Trajectories
 if TYPE_CHECKING:
     import xarray as xr
 
-_PAIR_SECONDS = {"path": 2e-11, "states": 3e-10}
+_PAIR_SECONDS = {"views": 1e-9, "path": 2e-11, "states": 3e-10}
 
 
 class Model:
@@ -60,8 +61,9 @@ class Model:
 
     def decide(self, trials: Trajectories, feasible: np.ndarray) -> Arrays:
         """For matched trials: each one's stage `code`, `distance`, `margin` and `unlike` flag."""
-        width = max(len(self.exemplars), self.settings.get("length", 1) * len(trials.channels))
-        parts, done, most = [], 0, max(1, BATCH_VALUES // width)
+        width = self.settings.get("length", 1) * len(trials.channels)
+        width *= VIEWS_PER_CHANNEL if self.settings.get("embedding") == "views" else 1
+        parts, done, most = [], 0, max(1, BATCH_VALUES // max(len(self.exemplars), width))
         for batch in trials.bare().batches():
             batch = batch.with_steps(values := batch.values(), None)
             batch.require_finite(values)
@@ -73,8 +75,11 @@ class Model:
 
     def _decide(self, trials: Trajectories, feasible: np.ndarray) -> Arrays:
         with np.errstate(over="ignore", invalid="ignore"):
-            distances, votes = self._measure(trials, feasible)
-            unlike = self._novelty(trials)
+            if "views" in self.settings:
+                (distances, unlike), votes = self._by_views(trials), None
+            else:
+                distances, votes = self._measure(trials, feasible)
+                unlike = self._novelty(trials)
         if not (usable := np.isfinite(distances[:, self.exemplars.codes[0]])).all():
             raise HpckitError(
                 f"Trajectory {trials.ids[usable.argmin()]!r} holds values too large to square. If "
@@ -86,6 +91,18 @@ class Model:
         rivals[rows, codes] = np.inf
         margins = rivals.min(axis=1) - np.nan_to_num(distances[rows, codes])
         return {"code": codes, "distance": distances, "margin": margins, "unlike": unlike}
+
+    def _by_views(self, trials: Trajectories) -> tuple[np.ndarray, np.ndarray]:
+        """The distances and `unlike` flags under views, or under a rival that beat them."""
+        distances, unlike = self._view_rule(trials)
+        if self.settings["embedding"] != "views":
+            # Far from the exemplars the rival's kernel saturates, and the widest stage would win.
+            distances[~unlike] = self._to_means(trials)[~unlike]
+        return distances, unlike
+
+    @functools.cached_property
+    def _view_rule(self) -> ViewRule:
+        return view_rule_of(self.settings, self.exemplars)
 
     @functools.cached_property
     def _novelty(self) -> Novelty:
@@ -128,7 +145,7 @@ class Model:
             others = self._dtw.workloads(self.exemplars.trials).sum()
             return reading + self._dtw.workloads(trials) * others
         space = space_of(self.settings)
-        pairs = space.width if space.embedding == "path" else space.length**2
+        pairs = space.length**2 if space.embedding == "states" else space.width
         return (
             reading
             + 1e-9 * space.width
@@ -136,7 +153,8 @@ class Model:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_to_means"}
+        rebuilt = "_to_means", "_view_rule"
+        return {name: value for name, value in vars(self).items() if name not in rebuilt}
 
     def described(self) -> dict[str, Any]:
         """The rule in a few plain values."""

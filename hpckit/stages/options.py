@@ -57,15 +57,17 @@ class ClassifierOptions(Parameters):
     weights: Weights = None
     """Factors on channels' squared differences, after scaling: by name (x=2,y=0.5), or in order."""
 
-    embedding: Literal["path", "states"] | None = None
-    """MMD: a sample is a whole trial, or one of its steps. Default: chosen from the exemplars."""
+    embedding: Literal["views", "path", "states"] | None = None
+    """MMD: compare five views of each channel, whole paths, or sets of steps. Default: views,
+    unless the exemplars clearly favour another."""
 
     length: int | None = Field(default=None, ge=1, le=100_000)
-    """The steps that a trial is resampled to. Default: the longest exemplar's, but at most 1,000
-    for a path and 64 for states."""
+    """The steps that a trial is resampled to. Default: the longest exemplar's, but at most 32 for
+    views, 1,000 for a path and 64 for states."""
 
     sigma: float | None = Field(default=None, ge=1e-100, le=1e100)
-    """MMD: the bandwidth. Default: chosen from the exemplars."""
+    """MMD: the bandwidth, which for views is a multiple of their median distances. Default: chosen
+    from the exemplars."""
 
     nearest: Annotated[int, Field(ge=1, le=30)] | Literal["all"] | None = None
     """MMD: how many of a stage's nearest exemplars stand for it. Default: chosen with the
@@ -88,7 +90,24 @@ class ClassifierOptions(Parameters):
                 raise ValueError(f"The option {name!r} is not for the method {self.method}.")
         if self.method == "dtw" and self.resolved()["scale"] == "flat":
             raise ValueError("DTW does not flatten trials. Leave out the preset, or set a scale.")
+        if self.embedding == "views" and not self._suit_views():
+            raise ValueError(
+                "The embedding 'views' scales each channel by itself, and uses all exemplars. "
+                "Leave out the preset, the scale and nearest."
+            )
         return self
+
+    def _suit_views(self) -> bool:
+        resolved = self.resolved()
+        return resolved["scale"] in ("zscore", "trajectory") and self.nearest in (None, "all")
+
+    def embeddings(self) -> list[str]:
+        """Those that the options leave open, with the usual one first."""
+        if given := self.resolved()["embedding"]:
+            return [given]
+        # A bandwidth on its own is in the data's scaled units, which views do not have.
+        with_views = self._suit_views() and self.sigma is None
+        return ["views", "states", "path"] if with_views else ["states", "path"]
 
     def resolved(self) -> dict[str, Any]:
         """The options of this method, with the preset's where none is given. None is still open."""
@@ -100,7 +119,7 @@ class ClassifierOptions(Parameters):
     def baseline(self) -> "ClassifierOptions":
         """The nearest-centroid rule that sees the same data."""
         shared = "preset", "rules", "scale", "weights"
-        length = self.length if self.embedding != "states" else None
+        length = self.length if self.embedding in (None, "path") else None
         own = {name: getattr(self, name) for name in shared}
         return ClassifierOptions.checked(method="centroid", length=length, **own)
 

@@ -30,7 +30,7 @@ DESCRIPTIONS = {
     RANKING: "a ranking",
     STUDY: "a Monte Carlo study",
 }
-FORMAT_VERSIONS = dict.fromkeys(DESCRIPTIONS, 1) | {STUDY: 2}
+FORMAT_VERSIONS = dict.fromkeys(DESCRIPTIONS, 1) | {STUDY: 2, CLASSIFIER: 2, STAGES: 2}
 SCRATCH = ".scratch"
 """A result's folder for what its run needs only until it is complete."""
 _VERBS = {
