@@ -59,7 +59,10 @@ def write_report(sources: Sequence[Path], page: Path, overwrite: bool) -> dict[s
 
     files: dict[str, bytes] = {}
     with new_file(page, overwrite or is_ours) as draft, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        sections = [_section(store, files) for store in stores]
+        sections = []
+        for store in stores:
+            with folders.unchanged(store):
+                sections.append(_section(store, files))
         draft.write_text(_rendered(sections, page.stem), encoding="utf-8")
         for name, content in files.items():
             with new_file(folder / name, overwrite or Path(name).stem in stale) as figure:
@@ -88,7 +91,7 @@ def _parts(store: Path, kind: str) -> Parts:
 
 def _section(store: Path, files: dict[str, bytes]) -> dict[str, Any]:
     """Also adds the section's figures to `files`."""
-    kind, name = str(folders.kind_of(store)), store.resolve().stem
+    kind, name = str(folders.kind_of(store)), store.resolve().name.removesuffix(".zarr")
     parts, facts, blocks = _parts(store, kind), describe([str(store)], ReadOptions()), []
     notes = facts.get("notes", [])
     for part in parts:

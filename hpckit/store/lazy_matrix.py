@@ -19,5 +19,5 @@ class _Tiles(xr.backends.BackendArray):
 
 
 def lazy_variable(array: StoredArray) -> xr.Variable:
-    data = indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(_Tiles(array)))
+    data = indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(_Tiles(array)))  # type: ignore[arg-type]
     return xr.Variable(array.dimensions, data, dict(array.zarr.attrs))

@@ -42,7 +42,7 @@ def recomputed(task: Blocks, engine: Engine) -> list[Arrays]:
     parts: dict[int, Arrays] = {}
     indices = np.arange(len(task.blocks))
     engine.run(task, indices, "Checking replicates", receive=parts.__setitem__)
-    return [parts[index] for index in indices]
+    return [parts[index] for index in range(len(indices))]
 
 
 def first_difference(samples: Samples, blocks: list[Block], parts: list[Arrays]) -> str | None:

@@ -39,7 +39,7 @@ def export(step: ExportStep, output: Path, overwrite: bool) -> dict[str, Any]:
     if kind in step.takes["source"] - {folders.MATRIX} or step.table:
         if step.format != "csv":
             raise HpckitError(f"{source} exports as .csv. For pictures, use `hpckit report`.")
-        with new_file(output, overwrite) as draft:
+        with new_file(output, overwrite) as draft, folders.unchanged(source):
             rows = write_csv(draft, result_rows(_table(source, kind, step.table)))
         return {"path": str(output), "rows": rows - 1}
     matrix = open_matrix(source)

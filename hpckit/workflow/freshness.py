@@ -131,7 +131,10 @@ def _origin_of(step: Step) -> str:
         if isinstance(step, ReportStep):
             return list(map(integrity.fingerprint, folders.stores_at(Path(source))))
         files = {str(file): file.stat() for file in files_of(source)}
-        return source, [(name, file.st_size, file.st_mtime_ns) for name, file in files.items()]
+        # cp -p, rsync and unzip can give new content an old mtime, but not an old ctime.
+        return source, [
+            (name, file.st_size, file.st_mtime_ns, file.st_ctime_ns) for name, file in files.items()
+        ]
 
     inputs = {key: list(map(state_of, sources)) for key, sources in step.inputs().items()}
     inputs |= {key: [_content_of(path)] for key, path in step.documents().items()}

@@ -1,5 +1,6 @@
 """Damage gets one error, which names it and a command that mends it."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -108,3 +109,17 @@ def test_overwrite_takes_nothing_else_for_a_damaged_store():
             hk.neighbors("x.csv", out=target, overwrite=True)
     assert Path("results/a.zarr/signal").exists()
     assert Path("x.zarr/signal").exists()
+
+
+def test_every_kind_of_result_is_mended_by_its_job(cli, cli_error):
+    shutil.unpack_archive(Path(__file__).with_name("formats") / "version-1-analyses.zip")
+    for name in "neighbors", "compare", "classify", "cluster", "rank", "study":
+        chunks = Path(f"out/{name}.zarr").glob("*/c/**/*")
+        spoil(min(filter(Path.is_file, chunks)), "truncated")
+        assert f"`hpckit {name}`" in cli_error("export", f"out/{name}.zarr", "-o", "table.csv")
+    cli("run", "job.yaml")
+    for store in Path("out").glob("*.zarr"):
+        cli("info", store)
+    spoil(min(filter(Path.is_file, Path("classifier.zarr").glob("*/c/0"))), "missing")
+    with pytest.raises(hk.HpckitError, match=r"is missing\. Save the classifier again"):
+        hk.StageClassifier.load("classifier.zarr")

@@ -1,5 +1,6 @@
 """No result mixes two inputs, or outlives its input."""
 
+import os
 import pickle
 import shutil
 from pathlib import Path
@@ -124,3 +125,21 @@ def test_a_job_sees_an_edit_by_another_program():
     hk.run(job)
     zarr.open_array("x.zarr/group", mode="r+")[0] = 777
     assert "777" in hk.run(job)["table"].read_text()
+
+
+def test_a_job_sees_new_content_under_an_old_size_and_time():
+    source = Path("x.csv")
+    source.write_text("t,x\n0,1\n1,2\n")
+    job = {"output": "out", "steps": {"trials": {"run": "import", "source": "x.csv"}}}
+    hk.run(job)
+    before = source.stat()
+    source.write_text("t,x\n0,1\n1,7\n")
+    os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert hk.read(hk.run(job)["trials"])["signal"][1] == 7
+
+
+def test_dask_workers_stop_too(monkeypatch):
+    after(monkeypatch, matrix_store.StoredTiles, "present", CHANGES["replace"])
+    with pytest.raises(hk.HpckitError, match=CHANGED):
+        hk.dtw_matrix("x.zarr", out="d.zarr", workers=1)
+    assert not matrix_store.tiles_present(Path("d.zarr")).any()
