@@ -22,7 +22,7 @@ def test_a_word_among_numbers_does_not_cost_the_first_row(here):
     result = hk.fit_preferences(TABLES / "labels-word-in-first-row.csv")
     assert result["comparisons"].sum() == 2 * 4
     np.testing.assert_allclose(result["score"], 0, atol=1e-9)
-    assert fitted("winner,loser,rt\nx,y,slow\na,b,1.5\nb,a,2.5\n").sizes["item"] == 4
+    assert fitted("winner,loser,rt,dx\nx,y,slow,far\na,b,1.5,1.5\nb,a,2.5,1.5\n").sizes["item"] == 4
     assert fitted("winner,loser,rt\n,,s\na,b,1.5\nb,a,2.5\n")["comparisons"].sum() == 2 * 2
 
 
