@@ -128,11 +128,11 @@ def _whole_numbers(column: pd.Series) -> np.ndarray:
 
 def _may_hold_counts(name: str, column: pd.Series) -> bool:
     sample = _whole_numbers(column.iloc[:_SAMPLE_ROWS].dropna())
-    if len(sample) > 2 and (np.diff(sample) == 1).all() and sample[0] <= 1:
-        return False  # It numbers the rows.
+    numbers_the_rows = len(sample) > 2 and sample[0] <= 1 and (np.diff(sample) == 1).all()
     if label_columns.is_named_like_a_count(name):
-        return True
-    return label_columns.may_be_a_count(name) and np.isfinite(sample).all() and (sample > 1).any()
+        return not (numbers_the_rows and names.plain(name) == "n")
+    is_whole = bool(np.isfinite(sample).all() and (sample > 1).any())
+    return is_whole and not numbers_the_rows and label_columns.may_be_a_count(name)
 
 
 def counts_in(table: LabelTable, column: pd.Series, remedy: str = "") -> np.ndarray:

@@ -55,6 +55,7 @@ def test_a_column_that_only_might_hold_counts_is_refused_or_passed_over(here):
         fitted(tones)
     assert fitted(tones, count="none")["comparisons"].sum() == 2 * 3
     assert fitted("n,winner,loser\n1,a,b\n2,b,c\n3,c,a\n")["comparisons"].sum() == 2 * 3
+    assert fitted("Freq,winner,loser\n1,a,b\n2,b,c\n3,c,a\n")["comparisons"].sum() == 2 * 6
     assert fitted("winner,loser,prompt\na,b,17\nb,c,4\nc,a,9\n")["comparisons"].sum() == 2 * 3
     with pytest.raises(hk.HpckitError, match=r"data row 1: the Freq is '3\.000'"):
         fitted(FREQ.replace("30", "3.000"))
