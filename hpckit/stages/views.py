@@ -62,7 +62,7 @@ class StageRegression:
         if unbiased:
             # Every exemplar gets the size and the variance of its stage.
             sizes = members.sum(axis=0)[codes]
-            likeness = np.vecdot(members, similarities @ members, axis=0)[codes] / sizes**2
+            likeness = (members * (similarities @ members)).sum(axis=0)[codes] / sizes**2
             variances = (1 - likeness) * sizes / np.maximum(sizes - 1, 1)
             if (several := sizes > 1).any():
                 variances[~several] = variances[several].mean()
