@@ -170,7 +170,8 @@ def _spelled_alike(values: np.ndarray) -> tuple[np.ndarray, dict[str, str]]:
     if values.dtype != object:
         return values, {}
     usual, respelled = dict[str, str](), {}
-    for text, _ in Counter(values.tolist()).most_common():
+    counts = Counter(values.tolist())
+    for text in sorted(counts, key=lambda text: (-counts[text], len(text.encode()))):
         word = names.folded(text).rstrip(".")
         if (len(word) > 2 or word == "no") and usual.setdefault(word, text) != text:
             respelled[text] = usual[word]

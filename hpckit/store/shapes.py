@@ -82,7 +82,9 @@ def require_time_first(trajectories: Trajectories, what: object) -> None:
     if width >= max(_LOPSIDED_WIDTH, _LOPSIDED_RATIO * steps):
         # Short clips of many channels show themselves: smooth in time, and rough across.
         in_time, across, spread = _changes(trajectories)
-        is_doubtful = across < 0.7 * spread or 2 * in_time > across
+        # So do features before and after. Unrelated values differ by √2 times their spread.
+        is_pair_of_vectors = steps == 2 and abs(across - np.sqrt(2) * spread) < 0.07 * spread
+        is_doubtful = across < 0.7 * spread or (2 * in_time > across and not is_pair_of_vectors)
     else:
         is_doubtful = rows_look_like_series(trajectories)
     if is_doubtful:

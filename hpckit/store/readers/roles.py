@@ -147,7 +147,7 @@ def _counts_rows(name: str, column: pd.Series) -> bool:
 
 def _only_climbs(steps: np.ndarray) -> bool:
     """A slower device's clock or frame number stays level for some rows, and seldom restarts."""
-    return np.count_nonzero(steps > 0) > 4 * max(1, np.count_nonzero(steps < 0))
+    return int((steps > 0).sum()) > 4 * max(1, int((steps < 0).sum()))
 
 
 def _names_a_quantity(name: str) -> bool:
