@@ -182,6 +182,8 @@ class ColumnPlan:
             for axis in self._confidences[name]
         }
         known = {*moving, *tracked, *self._stated.channels}
+        if known.issuperset(numeric):
+            return numeric
         families = {family for name in moving for family in roles.families(name)}
 
         def is_coordinate(name: str) -> bool:

@@ -136,13 +136,19 @@ def changes(column: pd.Series) -> bool:
 
 def _counts_rows(name: str, column: pd.Series) -> bool:
     """Whether it goes up by one in each row. A name that does not say so takes more rows."""
+    is_named = names.plain(name) in _SHORT_COUNTERS or any(
+        map(_COUNTER_WORD.fullmatch, _words(name))
+    )
+    is_clock = has_clock_word(name)
+    if not (is_named or is_clock or column.dtype.kind in "iu"):
+        return False
     steps = _first_steps(column)
-    if names.plain(name) in _SHORT_COUNTERS or any(map(_COUNTER_WORD.fullmatch, _words(name))):
-        return len(steps) > 1 and ((steps == 1).mean() >= 2 / 3 or _only_climbs(steps))
-    if has_clock_word(name) and _only_climbs(steps):
+    if (is_named or is_clock) and _only_climbs(steps):
         return True
+    if is_named:
+        return len(steps) > 1 and (steps == 1).mean() >= 2 / 3
     is_suspect = len(steps) + 1 >= _ROWS_TO_SUSPECT and not _names_a_quantity(name)
-    return is_suspect and column.dtype.kind in "iu" and (steps == 1).mean() >= 0.9
+    return is_suspect and (steps == 1).mean() >= 0.9
 
 
 def _only_climbs(steps: np.ndarray) -> bool:
