@@ -23,6 +23,18 @@ class ActiveModel:
         add_answer(self._state, self._links, *pair, round(2 * score), AUTO_PRIOR**-2)
         self._links += 2
 
+    def forget(self, pair: Pair, score: float) -> None:
+        """Unlink an answer from both items. Their scores follow when they are next compared."""
+        links, newest, doubled = self._state.links, self._state.newest, round(2 * score)
+        for item, answer in (pair[0], [pair[1], doubled]), (pair[1], [pair[0], 2 - doubled]):
+            later, row = -1, newest[item]
+            while links[row, 1:].tolist() != answer:
+                later, row = row, links[row, 0]
+            if later < 0:
+                newest[item] = links[row, 0]
+            else:
+                links[later, 0] = links[row, 0]
+
     def best(self, items: np.ndarray, had: np.ndarray) -> int:
         """An item is misplaced among about as many others as lie within its standard deviation.
 

@@ -41,6 +41,15 @@ class LabelStore(Database):
                 "study from it before prompting."
             )
 
+    def remove(self, label: Label) -> None:
+        """Delete a label that was taken back."""
+        with self.opened() as connection:
+            self.delete(label, connection)
+
+    def delete(self, label: Label, connection: sqlite3.Connection) -> None:
+        """Like `remove`, within the caller's transaction."""
+        connection.execute("DELETE FROM labels WHERE labeler = ? AND number = ?", label[:2])
+
     def timed_labels(self) -> list[tuple[Label, float | None]]:
         """In the order in which they came. `consistent` is not kept, since `restore` finds it."""
         if not self.path.exists():

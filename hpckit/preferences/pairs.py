@@ -94,9 +94,11 @@ class AllPairs:
         return pair[1] * (pair[1] - 1) // 2 + pair[0]
 
     def candidates(
-        self, labeler: str, had: Collection[Pair], shown: np.ndarray
+        self, labeler: str, had: Collection[Pair], shown: np.ndarray, avoided: list[int]
     ) -> tuple[Candidates, np.ndarray]:
-        """Pairs to choose among, and which of them the labeler has had."""
+        """Pairs to choose among, and which of them the labeler has had or must not get."""
+        if avoided:
+            return self._all, self._had_by(labeler) | np.isin(self._all.items, avoided).any(axis=1)
         return self._all, self._had_by(labeler)
 
     def _had_by(self, labeler: str) -> np.ndarray:
@@ -104,29 +106,38 @@ class AllPairs:
             self._had[labeler] = np.zeros(len(self._all.taken), bool)
         return self._had[labeler]
 
-    def give(self, labeler: str, pair: Pair) -> None:
-        self._had_by(labeler)[row := self._row(pair)] = True
-        self._all.blocked[row] += 1
-        self._all.given[row] += 1
+    def give(self, labeler: str, pair: Pair, change: int) -> None:
+        self._had_by(labeler)[row := self._row(pair)] = change > 0
+        self._all.blocked[row] += change
+        self._all.given[row] += change
 
     def retire(self, labeler: str) -> None:
         self._all.blocked[self._had.pop(labeler)] -= 1
 
+    def rejoin(self, labeler: str, had: Collection[Pair]) -> None:
+        """Undo `retire`."""
+        self._had_by(labeler)[rows := [self._row(pair) for pair in had]] = True
+        self._all.blocked[rows] += 1
+
     def take(self, pair: Pair, change: int) -> None:
         self._all.taken[self._row(pair)] += change
 
-    def tally(self, pair: Pair, score: float) -> None:
-        add_to(self._all.tallies, self._row(pair), score)
+    def tally(self, pair: Pair, score: float, change: int) -> None:
+        add_to(self._all.tallies, self._row(pair), score, change)
 
 
-def add_to(tallies: np.ndarray, row: int, score: float) -> None:
-    tallies[row, 0] += 1
-    tallies[row, 1] += score
-    tallies[row, 2] += score * score
+def add_to(tallies: np.ndarray, row: int, score: float, change: int) -> None:
+    tallies[row, 0] += change
+    tallies[row, 1] += change * score
+    tallies[row, 2] += change * score * score
 
 
 def _key(pair: Any) -> Any:
     return pair[0] << 32 | pair[1]
+
+
+def _without(items: np.ndarray, avoided: list[int]) -> np.ndarray:
+    return items[~np.isin(items, avoided)] if avoided else items
 
 
 class SomePairs:
@@ -152,19 +163,22 @@ class SomePairs:
             self._reach += 1
 
     def candidates(
-        self, labeler: str, had: Collection[Pair], shown: np.ndarray
+        self, labeler: str, had: Collection[Pair], shown: np.ndarray, avoided: list[int]
     ) -> tuple[Candidates, np.ndarray]:
         random, compared = self._random, self._compared
-        if not self._reach:
+        while not len(reached := _without(self._reached[: self._reach], avoided)):
             self._arrive(int(random.integers(len(compared))))
-        unreached = self._reach < len(compared)
+        unreached = len(reached) < len(compared) - len(avoided)
         # While some have no label, those that only have a lease come next, and not the others.
         waiting = (
             np.where(self._is_reached, np.iinfo(np.int32).max, compared) if unreached else compared
         )
+        if avoided:
+            waiting = waiting.copy()
+            waiting[avoided] = np.iinfo(np.int32).max
         rarest = np.flatnonzero(waiting == waiting.min())
         firsts = rarest[random.integers(len(rarest), size=CANDIDATES)]
-        others = self._reached[random.integers(self._reach, size=(CANDIDATES, 1 + self._evenly))]
+        others = reached[random.integers(len(reached), size=(CANDIDATES, 1 + self._evenly))]
         others = others[np.arange(CANDIDATES), compared[others].argmin(axis=1)]
         if len(rarest) < 8 or not (self._evenly or unreached):
             # The labeler may have had all the pairs of so few.
@@ -182,14 +196,19 @@ class SomePairs:
             found.taken[old], found.given[old] = known[:, :2].T
             found.tallies[old] = known[:, 2:]
             is_had[old] = [(a, b) in had for a, b in items[old].tolist()]
+        if avoided:
+            is_had |= np.isin(items, avoided).any(axis=1)
         return found, is_had
 
-    def give(self, labeler: str, pair: Pair) -> None:
+    def give(self, labeler: str, pair: Pair, change: int) -> None:
         if self._rows.setdefault(_key(pair), len(self._rows)) == len(self._known):
             self._known = np.concatenate([self._known, np.zeros_like(self._known)])
-        self._known[self._rows[_key(pair)], 1] += 1
+        self._known[self._rows[_key(pair)], 1] += change
 
     def retire(self, labeler: str) -> None:
+        """Nothing here is kept by labeler."""
+
+    def rejoin(self, labeler: str, had: Collection[Pair]) -> None:
         """Nothing here is kept by labeler."""
 
     def take(self, pair: Pair, change: int) -> None:
@@ -197,7 +216,7 @@ class SomePairs:
         for item in pair:
             self._compared[item] += change
 
-    def tally(self, pair: Pair, score: float) -> None:
-        add_to(self._known[:, 2:], self._rows[_key(pair)], score)
+    def tally(self, pair: Pair, score: float, change: int) -> None:
+        add_to(self._known[:, 2:], self._rows[_key(pair)], score, change)
         for item in pair:
             self._arrive(item)

@@ -179,3 +179,64 @@ def test_active_prompts_need_fewer_labels():
         return kendalltau(in_order(hk.fit_preferences(study.table(), intervals=False)), truth)[0]
 
     assert np.mean([quality("active", 14, s) - quality("baseline", 21, s) for s in range(15)]) > 0
+
+
+def counts_of(study):
+    """What the choice of pairs rests on, for a pool whose pairs are all listed."""
+    people = [
+        (person.shown.tolist(), person.done.tolist(), person.scores, sorted(person.unchecked))
+        for _, person in sorted(study._labelers.items())
+    ]
+    pairs = [column.tolist() for column in study._pairs._all]
+    return people, pairs, study._clusters.tallies.tolist(), study._working
+
+
+@pytest.mark.parametrize("strategy", ["farpls", "baseline", "active"])
+@pytest.mark.parametrize("size", [8, 130])
+def test_an_answer_that_is_taken_back_leaves_no_trace(here, strategy, size):
+    options = {"strategy": strategy, "pairs": 6, "first_check": 2, "check_every": 2}
+    study, store = hk.Labeling(trials := pool(size), **options), hk.LabelStore("labels.db")
+    for _, name in itertools.product(range(9), "abc"):
+        store.add(study.answer(name, prompt := study.prompt(name), "left"))
+        study.prompt(name)
+        store.remove(study.take_back(name))
+        assert study.prompt(name) == prompt
+        store.add(study.answer(name, prompt, "tie"))
+    assert [study.prompt(name) for name in "abc"] == [None] * 3
+    assert [(given.winner, given.consistent) for given in study.labels if given.check] == [
+        ("tie", True)
+    ] * 9
+
+    (replayed := hk.Labeling(trials, **options)).restore(store.labels())
+    assert replayed.labels == study.labels
+    if size == 8:
+        assert counts_of(study) == counts_of(replayed)
+    if strategy == "active":
+        state, scores = study._model._state, []
+        for row in state.newest:
+            while row >= 0:
+                row, _, doubled = state.links[row]
+                scores.append(doubled)
+        assert scores == [1] * 36, "two links for each tie, and none for an answer taken back"
+    with pytest.raises(hk.HpckitError, match="no answer to take back"):
+        study.take_back("nobody")
+
+
+@pytest.mark.parametrize("strategy", ["farpls", "baseline", "active"])
+@pytest.mark.parametrize(("size", "playable", "labels"), [(8, 5, 10), (130, 100, 150), (101, 4, 3)])
+def test_what_is_passed_over_is_not_shown_again(strategy, size, playable, labels):
+    study = hk.Labeling(trials := pool(size), strategy=strategy, pairs=150)
+    damaged = set(map(str, range(playable, size)))
+    for name in "ab":
+        met = []
+        while prompt := study.prompt(name):
+            if unplayed := damaged & {prompt.left, prompt.right}:
+                study.pass_over(name, unplayed)
+                met += unplayed
+            else:
+                study.answer(name, prompt, "left")
+        assert len(met) == len(set(met)) > 0
+        assert sum(given.labeler == name and not given.check for given in study.labels) >= labels
+    hk.Labeling(trials, strategy=strategy, pairs=150).restore(study.labels)
+    with pytest.raises(hk.HpckitError, match="has no prompt"):
+        study.pass_over("a", ["0"])
