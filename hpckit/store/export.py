@@ -12,6 +12,7 @@ from hpckit.errors import HpckitError
 from hpckit.store import folders
 
 if TYPE_CHECKING:
+    import numpy as np
     import xarray as xr
 
 _FORMULA = re.compile(r"'*\s*(?:[=+@\t\r]|-(?![\d.]+$))")
@@ -52,7 +53,9 @@ def write_csv(path: Path, rows: Iterable[Sequence]) -> int:
 def result_rows(result: "xr.Dataset") -> Iterator[Sequence]:
     """A row for each place on the result's main dimensions. A further one spreads into columns."""
     main, columns = result.attrs["table"], {}
-    for name in dict.fromkeys([*(own for own in main if own in result.coords), *result.data_vars]):
+    for name in dict.fromkeys(
+        [*(name for name in main if name in result.coords), *result.data_vars]
+    ):
         array = result[name]
         further = [dimension for dimension in array.dims if dimension not in main]
         if not further:
@@ -64,9 +67,17 @@ def result_rows(result: "xr.Dataset") -> Iterator[Sequence]:
     shape = {dimension: result.sizes[dimension] for dimension in main}
     yield list(map(as_text, columns))
     cells = (array.variable.set_dims(shape).values.ravel() for array in columns.values())
-    yield from zip(
-        *(map(as_text, own) if own.dtype.kind in "OU" else own for own in cells), strict=True
-    )
+    yield from zip(*map(_spelled, cells), strict=True)
+
+
+def _spelled(column: "np.ndarray") -> Iterable:
+    """A missing value is an empty cell. A spreadsheet would take nan or NaT for text."""
+    cells = map(as_text, column) if column.dtype.kind in "OU" else column
+    if (missing := column != column).any():
+        return (
+            None if is_missing else cell for cell, is_missing in zip(cells, missing, strict=True)
+        )
+    return cells
 
 
 def write_matrix(path: Path, matrix: "xr.DataArray") -> None:
