@@ -137,10 +137,13 @@ class Policy(Parameters):
     """A self-confidence above this is high."""
 
     def modes(self, change: str, score: str, confidence: str) -> list[Any]:
+        return self.rule(change, score, confidence).modes
+
+    def rule(self, change: str, score: str, confidence: str) -> Rule:
         for rule in self.table:
             asked = zip((rule.change, rule.score, rule.confidence), (change, score, confidence))  # noqa: B905
             if all(wanted in (None, value) for wanted, value in asked):
-                return rule.modes
+                return rule
         raise ValueError(f"No rule fits change {change}, score {score}, confidence {confidence}.")
 
     @model_validator(mode="after")

@@ -35,6 +35,11 @@ class Flight:
     def is_over(self) -> bool:
         return self.outcomes["ending"][0] != FLYING
 
+    def added_input(self, assistance: float) -> np.ndarray:
+        """What this share of assistance added to the last input's thrust and roll."""
+        gain = np.array([self.task.world.thrust_gain, self.task.world.roll_gain])
+        return assistance * (np.clip(-gain @ self.states[-2], -1, 1) - self.inputs[-1])
+
     def result(self) -> dict[str, Any]:
         landings, scores = self.task.judge(self.outcomes)
         return {

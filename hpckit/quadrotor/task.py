@@ -57,21 +57,37 @@ class Task:
 
     def judge(self, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each flight's landing, as a position in `LANDINGS`, and its score."""
-        rules, (x, y, theta, vx, vy, _) = self.scoring, outcomes["last"].T
-        speed, roll, seconds = np.hypot(vx, vy), np.degrees(abs(theta)), self.seconds(outcomes)
+        rules, (speed, roll) = self.scoring, speed_and_roll(outcomes)
         on_pad = outcomes["ending"] == physics.ON_PAD
         gentle = (speed < rules.safe_speed) & (roll < rules.safe_roll)
-
-        position = rules.position_peak * (1 - ~on_pad * np.hypot(x, y) / rules.position_range)
-        tracking = 1 - (outcomes["rms"] - rules.tracking_best) / rules.tracking_range
-        time = np.where(on_pad, _falling(rules.time, seconds), rules.tracking_peak * tracking)
-        total = position + time + _falling(rules.speed, speed) + _falling(rules.roll, roll)
-        counts = (seconds >= rules.shortest) & (outcomes["ending"] != physics.TIMED_OUT)
+        total = sum(self.score_parts(outcomes).values())
+        is_long_enough = self.seconds(outcomes) >= rules.shortest
+        counts = is_long_enough & (outcomes["ending"] != physics.TIMED_OUT)
         score = np.maximum(np.rint(rules.scale * total), 0) * counts
         return on_pad * (1 + gentle), score.astype(np.int64)
 
+    def score_parts(self, outcomes: np.ndarray) -> dict[str, np.ndarray]:
+        """Before their scale. Off the pad, the time's part is for keeping to the reference."""
+        rules, (speed, roll) = self.scoring, speed_and_roll(outcomes)
+        on_pad = outcomes["ending"] == physics.ON_PAD
+        distance = np.hypot(*outcomes["last"].T[:2])
+        tracking = 1 - (outcomes["rms"] - rules.tracking_best) / rules.tracking_range
+        promptness = _falling(rules.time, self.seconds(outcomes))
+        return {
+            "position": rules.position_peak * (1 - ~on_pad * distance / rules.position_range),
+            "time": np.where(on_pad, promptness, rules.tracking_peak * tracking),
+            "speed": _falling(rules.speed, speed),
+            "roll": _falling(rules.roll, roll),
+        }
+
     def seconds(self, outcomes: np.ndarray) -> np.ndarray:
         return np.round(outcomes["steps"] * self.world.step, 9)
+
+
+def speed_and_roll(outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """At the end of each flight, in metres a second and in degrees from level."""
+    _, _, theta, vx, vy, _ = outcomes["last"].T
+    return np.hypot(vx, vy), np.degrees(abs(theta))
 
 
 def _falling(curve: Curve, value: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from hpckit.quadrotor.options import CHANGES, LEVELS, SHARED, Protocol
+from hpckit.quadrotor.options import CHANGES, LEVELS, SHARED, Protocol, Rule
 
 _END = -1
 
@@ -23,7 +23,8 @@ class Training:
     def __init__(self, protocol: Protocol, trials: int, groups: np.ndarray) -> None:
         policies = list(protocol.groups.values())
         cases = list(itertools.product(CHANGES, LEVELS, LEVELS))
-        sequences = [policy.modes(*case) for policy in policies for case in cases]
+        self._rules = [policy.rule(*case) for policy in policies for case in cases]
+        sequences = [rule.modes for rule in self._rules]
         self._table = np.full((len(sequences), max(map(len, sequences)) + 1), _END)
         for row, modes in zip(self._table, sequences, strict=True):
             row[: len(modes)] = [mode == SHARED for mode in modes]
@@ -38,6 +39,15 @@ class Training:
     @property
     def shared(self) -> np.ndarray:
         return (self._table[self._row, self._place] == 1) & (self.flown in self._chosen)
+
+    def cause(self, participant: int) -> tuple[int, Rule] | None:
+        """The trial, from 1, after which the next mode was chosen, and the rule that chose it.
+
+        None if the next trial is one of those that are always manual.
+        """
+        if self.flown not in self._chosen:
+            return None
+        return self.flown - int(self._place[participant]), self._rules[self._row[participant]]
 
     def record(self, scores: np.ndarray, confidence: np.ndarray) -> None:
         """Take the scores of the trial just flown, and the self-confidence reported after it."""
