@@ -23,7 +23,9 @@ def _study_file(model: type[File], path: Path | None, **flags: Any) -> File:
     from hpckit.documents import read_document
 
     stored = read_document(path.expanduser(), model).given() if path else {}
-    return model.checked(**stored | {name: own for name, own in flags.items() if own is not None})
+    return model.checked(
+        **stored | {name: flag for name, flag in flags.items() if flag is not None}
+    )
 
 
 def _announce(as_json: bool, summary: dict[str, Any]) -> None:
@@ -39,6 +41,7 @@ def label(
     *,
     output: Output = Path("labels.db"),
     videos: Path | None = None,
+    camera: str | None = None,
     study: Path | None = None,
     conditions: list[ConditionName] | None = None,
     prompting: Prompting = PROMPTING,
@@ -51,14 +54,16 @@ def label(
     Args:
         pool: A sample, or any source that import takes. Default: the simulated example pool.
         output: The label store. One that is there is continued.
-        videos: A folder of .mp4 or .webm files, named by the ids. Default: animate --channels.
+        videos: A folder of .mp4 or .webm files, named by the ids, or a LeRobot dataset.
+            Default: the pool's own if it is such a dataset, and else animate --channels.
+        camera: The camera of a LeRobot dataset. Default: its first.
         study: A YAML file with the texts, a questionnaire, and any of the options here.
         conditions: Labelers are shared out among these at random. Default: farpls.
     """
     from hpckit.web.serving import serve_labelling
 
-    flags = {"conditions": conditions, "channels": reading.channels, **prompting.given()}
-    options = _study_file(LabellingFile, study, **flags)
+    flags = {"conditions": conditions, "channels": reading.channels, "camera": camera}
+    options = _study_file(LabellingFile, study, **flags, **prompting.given())
     announce = functools.partial(_announce, as_json)
     serve_labelling(
         pool,

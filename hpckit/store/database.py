@@ -9,7 +9,8 @@ from typing import ClassVar
 
 from hpckit.errors import HpckitError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 differs only in what a study in the browser keeps, which migrates when it resumes."""
 
 
 def mark_of(path: Path) -> bytes | None:

@@ -1,5 +1,6 @@
 """The trial store: a SQLite file of trials, which are added one at a time as they are flown."""
 
+import itertools
 import json
 import sqlite3
 from typing import Any, NamedTuple
@@ -50,7 +51,7 @@ class TrialStore(Database):
             rows = connection.execute(
                 "SELECT participant, trial, variables FROM trials ORDER BY rowid"
             )
-            return [Trial(name, number, json.loads(own)) for name, number, own in rows]
+            return [Trial(name, number, json.loads(text)) for name, number, text in rows]
 
     def trajectories(self, start: int = 0) -> Trajectories:
         """The trials from this one on, in that order too."""
@@ -62,15 +63,18 @@ class TrialStore(Database):
         people, numbers, variables, columns, steps = zip(*rows, strict=True)
         names, described = json.loads(columns[0]), list(map(json.loads, variables))
         values = np.frombuffer(b"".join(steps), "<f8").reshape(-1, len(names))
-        own: dict[str, Any] = {"participant": people, "trial": numbers}
-        for name in described[0]:
-            own[name] = [np.nan if trial[name] is None else trial[name] for trial in described]
+        by_name: dict[str, Any] = {"participant": people, "trial": numbers}
+        # The trials of a study that began in format version 1 lack the newer variables.
+        for name in dict.fromkeys(itertools.chain(*described)):
+            by_name[name] = [
+                np.nan if trial.get(name) is None else trial[name] for trial in described
+            ]
         return Trajectories.end_to_end(
             (f"{person}/{number}" for person, number in zip(people, numbers, strict=True)),
             [len(blob) // values[0].nbytes for blob in steps],
             names[1:],
             values[:, 1:],
             time=values[:, 0],
-            variables={name: as_variable(list(column)) for name, column in own.items()},
+            variables={name: as_variable(list(column)) for name, column in by_name.items()},
             attrs={"id_columns": ["participant", "trial"], "seconds_per_time_unit": 1.0},
         )

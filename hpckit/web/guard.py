@@ -1,5 +1,7 @@
 """What every request must pass, and the headers that every response gets."""
 
+from collections.abc import Sequence
+
 from starlette.datastructures import URL, Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -7,20 +9,27 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from hpckit.web.options import ServerOptions
 
 MAX_BODY = 256_000
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; media-src blob:; img-src 'self'; base-uri 'none'; "
-        "form-action 'none'; frame-ancestors 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-store",
-}
+
+
+def _response_headers(framed_by: Sequence[str] = ()) -> dict[str, str]:
+    """A site that may frame a page may also be sent its form, and learn which site sent it."""
+    sites = " ".join(framed_by) or "'none'"
+    return {
+        "Content-Security-Policy": (
+            "default-src 'self'; media-src 'self' blob:; img-src 'self'; base-uri 'none'; "
+            f"form-action {sites}; frame-ancestors {sites}"
+        ),
+        "X-Content-Type-Options": "nosniff",
+        "Referrer-Policy": "strict-origin" if framed_by else "same-origin",
+        "Cache-Control": "no-store",
+    }
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, options: ServerOptions) -> None:
+    def __init__(self, app: ASGIApp, options: ServerOptions, framed_by: Sequence[str]) -> None:
+        """Only the participants' page can be framed, and never the owner's."""
         self._app, self._names, self._url = app, options.names, options.url
+        self._page_headers, self._other_headers = _response_headers(framed_by), _response_headers()
 
     def _fault(self, headers: Headers) -> tuple[int, str] | None:
         host = headers.get("host", "")
@@ -42,7 +51,8 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                added = self._page_headers if scope["path"] == "/" else self._other_headers
+                MutableHeaders(scope=message).update(added)
             await send(message)
 
         if scope["type"] == "lifespan" or not (fault := self._fault(Headers(scope=scope))):

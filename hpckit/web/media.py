@@ -1,8 +1,7 @@
-"""How a trajectory is played to a labeler: as its video, or as an animation of its steps."""
+"""How a trajectory that has no video is played to a labeler: as an animation of its steps."""
 
 import itertools
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,37 +11,8 @@ from hpckit.manipulation.definitions import EFFICIENCY
 from hpckit.store import names
 from hpckit.store.trajectories import FEATURES, Trajectories
 
-_SIGNATURES = {".mp4": (4, b"ftyp"), ".webm": (0, b"\x1aE\xdf\xa3")}
 _MOST_STEPS, _MOST_TRACKS, _MOST_TRACES, _LOOKED_AT = 600, 3, 32, 20
 _UNTIMED_RATE, _LONGEST_STEP_SECONDS, _MOST_UNLIKE_SIZES = 20, 0.5, 30
-
-
-def videos_in(folder: Path, ids: np.ndarray) -> list[Path]:
-    """Files are listed and then matched, so that no id is ever made into a path."""
-    if not folder.is_dir():
-        raise HpckitError(f"There is no folder {folder} of videos.")
-    found: dict[str, list[Path]] = {}
-    for path in sorted(folder.rglob("*")):
-        if path.suffix.lower() in _SIGNATURES and path.is_file():
-            found.setdefault(path.relative_to(folder).with_suffix("").as_posix(), []).append(path)
-            if lerobot := re.fullmatch(r"episode_0*(\d+)", path.stem):
-                found.setdefault(lerobot[1], []).append(path)
-    if absent := [name for name in ids if name not in found]:
-        raise HpckitError(
-            f"{folder} has no video of {listing(absent, 4)}. Name each by its trajectory's id, as "
-            f"{absent[0]}.mp4 or .webm."
-        )
-    for name in ids:
-        if len(found[name]) > 1:
-            raise HpckitError(
-                f"{name!r} has several videos: {listing(found[name], 2)}. Name a folder that has "
-                "one each."
-            )
-        start, signature = _SIGNATURES[(path := found[name][0]).suffix.lower()]
-        with path.open("rb") as file:
-            if file.read(start + len(signature))[start:] != signature:
-                raise HpckitError(f"{path} is damaged, or is no {path.suffix} video.")
-    return [found[name][0] for name in ids]
 
 
 def _points(trials: Trajectories) -> dict[str, list[str]]:

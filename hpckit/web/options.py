@@ -1,7 +1,7 @@
 """A study's file, and where it is served."""
 
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -12,6 +12,12 @@ from hpckit.quadrotor.options import TaskOptions
 
 LOOPBACK = "127.0.0.1", "localhost", "::1"
 MAX_TEXT = 2000
+_MTURK_SITES = [
+    "https://www.mturk.com",
+    "https://worker.mturk.com",
+    "https://workersandbox.mturk.com",
+]
+_Site = Annotated[str, Field(pattern=r"^https?://[a-z0-9.-]+(:\d+)?$")]
 
 
 class ServerOptions(Parameters):
@@ -85,6 +91,38 @@ class StudyFile(Parameters):
     places: int = Field(default=10_000, ge=1, le=100_000)
     """How many people may enter."""
 
+    completion_url: str | None = Field(default=None, pattern=r"^https?://[^/\s{}]+(/\S*)?$")
+    """Where people are sent at the end, such as Prolific's completion link. It may hold {id} and
+    {code}."""
+
+    mturk: bool | list[_Site] = False
+    """Let MTurk frame the study as an ExternalQuestion, and submit the HIT at the end. A list
+    names the sites to trust in place of MTurk's."""
+
+    @model_validator(mode="after")
+    def _has_one_code(self) -> Self:
+        if self.completion_code and self._linked_code not in (None, self.completion_code):
+            raise ValueError(
+                f"The completion_url has the code {self._linked_code}, and the completion_code is "
+                f"{self.completion_code}. Give only the completion_url."
+            )
+        return self
+
+    @property
+    def _linked_code(self) -> str | None:
+        code = parse_qs(urlsplit(self.completion_url or "").query).get("cc", [None])[0]
+        return None if code == "{code}" else code
+
+    @property
+    def common_code(self) -> str | None:
+        """The code that everybody gets, if any. Prolific's completion link holds it."""
+        return self.completion_code or self._linked_code
+
+    @property
+    def mturk_sites(self) -> list[str]:
+        """Those that may frame the study, and that it may be submitted to."""
+        return _MTURK_SITES if self.mturk is True else self.mturk or []
+
 
 class Condition(Parameters):
     strategy: Strategy = "farpls"
@@ -135,6 +173,9 @@ class LabellingFile(PromptingOptions, StudyFile):
     channels: Names | None = None
     """What is animated when there are no videos."""
 
+    camera: str | None = None
+    """The camera of a LeRobot dataset whose videos are played. Default: its first."""
+
 
 class FlyingFile(TaskOptions, StudyFile):
     title: str = "Land the quadrotor"
@@ -151,3 +192,18 @@ class FlyingFile(TaskOptions, StudyFile):
 
     tutorial_seconds: float = Field(default=60, ge=0, le=600)
     """The length of each of the two tutorials, or 0 for none."""
+
+    explain: bool | Names = Field(default=False, union_mode="left_to_right")
+    """The groups who are told when and why shared control is on, and shown what it adds to their
+    input. true is all of them."""
+
+    @model_validator(mode="after")
+    def _explains_to_known_groups(self) -> Self:
+        for name in set(self.explained_groups) - self.protocol.groups.keys():
+            advice = suggestion(name, self.protocol.groups)
+            raise ValueError(f"There is no group {name!r} to explain to. {advice}")
+        return self
+
+    @property
+    def explained_groups(self) -> list[str]:
+        return [*self.protocol.groups] if self.explain is True else self.explain or []

@@ -1,20 +1,19 @@
 """What the owner's page shows of each study, and the files that it offers."""
 
 import abc
+import collections
 import functools
 import shutil
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from hpckit.errors import listing
 from hpckit.preferences.pairs import fewest_labels, labels_per_pair
 from hpckit.preferences.protocol import Label
-from hpckit.preferences.ranking import fit_preferences
 from hpckit.stages.model import Model
 from hpckit.store.importing import import_store
 from hpckit.store.options import ReadOptions
@@ -22,16 +21,14 @@ from hpckit.store.trial_store import Trial
 from hpckit.web import tables
 from hpckit.web.flying import FlyingStudy
 from hpckit.web.labelling import LabellingStudy
+from hpckit.web.paging import Listing
 from hpckit.web.people import Person
 
-_MOST_ROWS = 200
+if TYPE_CHECKING:
+    import xarray as xr
 
-
-def _shown(title: str, caption: str, table: pd.DataFrame) -> dict[str, Any]:
-    if len(table) > _MOST_ROWS:
-        caption += f" These are the first {_MOST_ROWS} of {len(table):,}."
-    table = table.loc[:, ~table.columns.str.startswith("answer_")].head(_MOST_ROWS)
-    return {"title": title, "caption": caption, "columns": [*table], "rows": tables.cells(table)}
+Description = tuple[dict[str, Any], list[Listing]]
+"""The headline figures, and the tables."""
 
 
 def _csv(store: Any, of_people: bool, path: Path) -> None:
@@ -39,7 +36,10 @@ def _csv(store: Any, of_people: bool, path: Path) -> None:
 
 
 def _progress(people: list[Person]) -> dict[str, Any]:
-    return {"Entered": len(people), "Finished": sum(own.answers is not None for own in people)}
+    return {
+        "Entered": len(people),
+        "Finished": sum(person.answers is not None for person in people),
+    }
 
 
 class Overview(abc.ABC):
@@ -47,8 +47,8 @@ class Overview(abc.ABC):
     """Each writes itself to a path."""
 
     @abc.abstractmethod
-    def snapshot(self) -> Callable[[], dict[str, Any]]:
-        """Copy what is needed, and return the slow part, which gives `facts` and `tables`."""
+    def snapshot(self) -> Callable[[], Description]:
+        """Copy what is needed, and return the slow part."""
 
 
 class LabellingOverview(Overview):
@@ -59,22 +59,20 @@ class LabellingOverview(Overview):
             "people.csv": functools.partial(_csv, study.store, True),
         }
 
-    def snapshot(self) -> Callable[[], dict[str, Any]]:
+    def snapshot(self) -> Callable[[], Description]:
         study = self._study
         return functools.partial(self._described, study.labels.copy(), [*study.people.values()])
 
     def _coverage(self, name: str, labels: pd.DataFrame, labelers: pd.DataFrame) -> dict[str, Any]:
-        own, members = (
-            labels[~labels["check"].astype(bool)],
-            labelers[labelers["condition"] == name],
-        )
-        own, count = own[own["labeler"].isin(members["labeler"])], len(self._study.pool.ids)
+        members, count = labelers[labelers["condition"] == name], len(self._study.pool.ids)
+        counted = labels[~labels["check"].astype(bool) & labels["labeler"].isin(members["labeler"])]
         sides = np.array(
-            [own[side].map(self._study.exhibits.position_of) for side in ("left", "right")],
+            [counted[side].map(self._study.exhibits.position_of) for side in ("left", "right")],
             np.int64,
         )
         times = labels_per_pair(sides[0], sides[1], count)
         pairs = count * (count - 1) // 2
+        held, checks = members["checks_held"].sum(), members["checks"].sum()
         return {
             "condition": name,
             "entered": len(members),
@@ -82,49 +80,61 @@ class LabellingOverview(Overview):
             "trajectories_seen": f"{len(np.unique(sides)):,} of {count:,}",
             "pairs_labelled": f"{len(times):,} of {pairs:,}",
             "fewest_labels_of_a_pair": fewest_labels(times, count),
-            "consistency": members["consistency"].mean(),
+            "checks_held": f"{held:,} of {checks:,}",
+            "consistency": held / (checks or np.nan),
             "seconds_a_label": members["seconds"].sum() / (members["labels"].sum() or np.nan),
         }
 
+    def _unplayed(self, people: list[Person]) -> pd.DataFrame:
+        exhibits = self._study.exhibits
+        clips = exhibits.videos.clips if exhibits.videos else []
+        reports = collections.Counter(
+            name for person in people for name in person.progress.get("unplayed", ())
+        )
+        rows = [
+            (str(clips[exhibits.position_of[name]].path), name, count)
+            for name, count in reports.most_common()
+        ]
+        return pd.DataFrame(rows, columns=["file", "trajectory", "labelers_affected"])
+
     def _described(
         self, timed: list[tuple[Label, float | None]], people: list[Person]
-    ) -> dict[str, Any]:
+    ) -> Description:
         labels = tables.label_table(timed, people)
-        labelers, ranking = tables.labeler_table(labels, people), pd.DataFrame(columns=["rank"])
-        caption = "Bradley-Terry scores from all conditions. For intervals, use hpckit rank."
-        if len(labels):
-            fit = fit_preferences(labels, intervals=False, threads=1)
-            ranking = (
-                fit[["rank", "score", "comparisons", "component"]].to_dataframe().reset_index()
-            )
-            ranking = ranking.sort_values(["component", "rank"]).rename(
-                columns={"item": "trajectory"}
-            )
-            if fit.attrs["components"] == 1:
-                del ranking["component"]
-            else:
-                caption += " Ranks hold only within a component."
-            if "flag" in fit:
-                labelers = labelers.join(fit["flag"].to_series(), on="labeler")
-        conditions = [
-            self._coverage(name, labels, labelers) for name in self._study.options.conditions
-        ]
-        unplayed = listing(
-            self._study.exhibits.videos[k].name for k in sorted(self._study.unplayed)
+        labelers = tables.labeler_table(labels, people, ranking := tables.ranking_of(labels))
+        coverage = pd.DataFrame(
+            [self._coverage(name, labels, labelers) for name in self._study.options.conditions]
         )
-        trouble = {"Videos that did not play": unplayed} if unplayed else {}
-        return {
-            "facts": _progress(people) | {"Labels": len(labels)} | trouble,
-            "tables": [
-                _shown(
-                    "Coverage",
-                    "Consistency is the share of checks that got the first answer again.",
-                    pd.DataFrame(conditions),
-                ),
-                _shown("Labelers", "The latest come first.", labelers[::-1]),
-                _shown("Ranking", caption, ranking),
-            ],
-        }
+        return _progress(people) | {"Labels": len(labels)}, [
+            Listing(
+                "unplayed",
+                "Videos that did not play",
+                "Their pairs were passed over. If everybody is affected, the file is damaged.",
+                self._unplayed(people),
+            ),
+            Listing(
+                "coverage",
+                "Coverage",
+                "A check holds if it gets the first answer again. Consistency is the share of all "
+                "the condition's checks that held.",
+                coverage,
+            ),
+            Listing("people", "Labelers", "The latest come first.", labelers[::-1]),
+            _ranking_listing(ranking),
+        ]
+
+
+def _ranking_listing(ranking: "xr.Dataset | None") -> Listing:
+    caption = "Bradley-Terry scores from all conditions. For intervals, use hpckit rank."
+    if ranking is None:
+        return Listing("ranking", "Ranking", caption, pd.DataFrame(columns=["rank"]))
+    table = ranking[["rank", "score", "comparisons", "component"]].to_dataframe().reset_index()
+    table = table.sort_values(["component", "rank"]).rename(columns={"item": "trajectory"})
+    if ranking.attrs["components"] == 1:
+        del table["component"]
+    else:
+        caption += " Ranks hold only within a group that comparisons connect."
+    return Listing("ranking", "Ranking", caption, table)
 
 
 class FlyingOverview(Overview):
@@ -144,8 +154,8 @@ class FlyingOverview(Overview):
         import_store(self._study.store.trajectories(), store, ReadOptions(), False)
         shutil.make_archive(str(store), "zip", store.parent, store.name)
 
-    def snapshot(self) -> Callable[[], dict[str, Any]]:
-        trials = [trial for own in self._study.trials.values() for trial in own]
+    def snapshot(self) -> Callable[[], Description]:
+        trials = [trial for flown in self._study.trials.values() for trial in flown]
         return functools.partial(self._described, trials, [*self._study.people.values()])
 
     def _classified(self, flown: list[Trial]) -> pd.DataFrame:
@@ -166,19 +176,13 @@ class FlyingOverview(Overview):
     def _trials_csv(self, path: Path) -> None:
         tables.write_table(self._classified(self._study.store.trials()), path)
 
-    def _described(self, flown: list[Trial], people: list[Person]) -> dict[str, Any]:
+    def _described(self, flown: list[Trial], people: list[Person]) -> Description:
         trials = self._classified(flown)[::-1]
         participants = tables.participant_table(trials[::-1], people)
         latest = trials.groupby("participant")["classified_stage"].first().rename("last_stage")
         caption = f"The latest come first. Stages are judged against {self._exemplars}."
-        return {
-            "facts": _progress(people) | {"Trials": len(flown)},
-            "tables": [
-                _shown(
-                    "Participants",
-                    "The latest come first.",
-                    participants.join(latest, on="participant")[::-1],
-                ),
-                _shown("Trials", caption, trials),
-            ],
-        }
+        participants = participants.join(latest, on="participant")[::-1]
+        return _progress(people) | {"Trials": len(flown)}, [
+            Listing("people", "Participants", "The latest come first.", participants),
+            Listing("trials", "Trials", caption, trials),
+        ]

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from hpckit.errors import HpckitError
-from hpckit.store.database import Database
+from hpckit.store.database import FORMAT_VERSION, Database
 
 _SCHEMA = """
 BEGIN IMMEDIATE;
@@ -23,6 +23,10 @@ CREATE TABLE people (
     answers TEXT NOT NULL
 );
 """
+_ADDED_IN_VERSION_2 = (
+    "ALTER TABLE people ADD COLUMN referral TEXT NOT NULL DEFAULT '{}'",
+    "ALTER TABLE people ADD COLUMN finished_at TEXT",
+)
 
 
 class Person(NamedTuple):
@@ -35,6 +39,9 @@ class Person(NamedTuple):
     """Where they are in the task, beyond what their labels or trials say."""
     answers: dict[str, str] | None
     """To the questionnaire. Once there are any, even to no questions, they have finished."""
+    referral: dict[str, str]
+    """What their platform put in their link."""
+    finished_at: str | None
 
 
 def digest(token: str) -> str:
@@ -45,41 +52,52 @@ def _has_study(connection: sqlite3.Connection) -> bool:
     return bool(connection.execute("PRAGMA table_info(study)").fetchall())
 
 
-def begin(store: Database, settings: Mapping[str, Any], has_results: bool) -> str:
-    """Begin a study, or check that this is the one that began. Return the key of its link."""
+def settings_in(store: Database) -> dict[str, Any]:
+    """Those that people have worked under. There are none until someone has entered."""
+    if not store.path.exists():
+        return {}
     with store.opened() as connection:
-        if not _has_study(connection):
-            if has_results:
-                raise HpckitError(
-                    f"{store.path} was not filled in a browser. Choose another output."
-                )
+        if not _has_study(connection) or not connection.execute("SELECT 1 FROM people").fetchone():
+            return {}
+        return json.loads(connection.execute("SELECT settings FROM study").fetchone()[0])
+
+
+def begin(store: Database, settings: Mapping[str, Any], has_results: bool) -> str:
+    """Begin a study, or bring one up to this format and these settings. Return its link's key."""
+    with store.opened() as connection:
+        if _has_study(connection):
+            connection.execute("BEGIN IMMEDIATE")
+        elif has_results:
+            raise HpckitError(f"{store.path} was not filled in a browser. Choose another output.")
+        else:
             connection.executescript(_SCHEMA)
             connection.execute("INSERT INTO study VALUES (?, '{}')", [secrets.token_hex(8)])
-        if not connection.execute("SELECT 1 FROM people").fetchone():
-            connection.execute("UPDATE study SET settings = ?", [json.dumps(settings)])
-        key, before = connection.execute("SELECT * FROM study").fetchone()
-    for name, value in json.loads(before).items():
-        if value != settings.get(name):
-            was = "" if isinstance(value, dict) else f", which was {value}"
-            raise HpckitError(
-                f"People began the study in {store.path} with another setting of {name!r}{was}. "
-                "Use the same as then, or choose another output."
-            )
-    return key
+        if len(connection.execute("PRAGMA table_info(people)").fetchall()) < len(Person._fields):
+            for statement in _ADDED_IN_VERSION_2:
+                connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        connection.execute("UPDATE study SET settings = ?", [json.dumps(settings)])
+        return connection.execute("SELECT key FROM study").fetchone()[0]
 
 
 def people_in(store: Database) -> list[Person]:
+    """Reading never migrates, so a store of version 1 may be read-only."""
     with store.opened() as connection:
         if not _has_study(connection):
             return []
-        rows = connection.execute("SELECT * FROM people ORDER BY rowid")
-        return [Person._make([*row[:5], *map(json.loads, row[5:])]) for row in rows]
+        return [_person(row) for row in connection.execute("SELECT * FROM people ORDER BY rowid")]
+
+
+def _person(row: tuple) -> Person:
+    referral, finished_at = row[7:] or ("{}", None)
+    return Person._make([*row[:5], *map(json.loads, (*row[5:7], referral)), finished_at])
 
 
 def save(person: Person, connection: sqlite3.Connection) -> None:
     connection.execute(
-        "INSERT INTO people VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
+        "INSERT INTO people VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
         "token_digest = excluded.token_digest, progress = excluded.progress, "
-        "answers = excluded.answers",
-        (*person[:5], *map(json.dumps, person[5:])),
+        "answers = excluded.answers, referral = excluded.referral, "
+        "finished_at = excluded.finished_at",
+        (*person[:5], *map(json.dumps, person[5:8]), person.finished_at),
     )

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi import APIRouter, Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
@@ -16,6 +16,7 @@ from hpckit.errors import HpckitError
 from hpckit.web.guard import Guard
 from hpckit.web.options import MAX_TEXT, ServerOptions
 from hpckit.web.overview import Overview
+from hpckit.web.paging import Listing, View
 from hpckit.web.study import RefusalError, Study
 
 _STATIC = Path(__file__).with_name("static")
@@ -27,6 +28,7 @@ class _Worker(BaseModel):
 
 class _Joining(_Worker):
     token: str = Field(pattern="^[0-9a-f]{32}$")
+    query: dict[str, str] = Field(default_factory=dict)
 
 
 class _Responses(BaseModel):
@@ -55,7 +57,7 @@ def application(
 ) -> FastAPI:
     """Handlers that touch the study are coroutines, so that they take turns on one thread."""
     app = FastAPI(openapi_url=None)
-    app.add_middleware(Guard, options=options)
+    app.add_middleware(Guard, options=options, framed_by=study.framed_by)
     for kind in HpckitError, RequestValidationError:
         app.add_exception_handler(kind, _refused)
     app.mount("/static", StaticFiles(directory=_STATIC))
@@ -72,7 +74,7 @@ def application(
     @app.post("/api/join", dependencies=[Depends(invited)])
     async def join(joining: _Joining) -> Any:
         async with study.transaction():
-            return study.state(study.join(joining.worker, joining.token))
+            return study.state(study.join(joining.worker, joining.token, joining.query))
 
     @app.get("/api/state")
     async def state(request: Request) -> Any:
@@ -94,13 +96,27 @@ def _owner_routes(study: Study, overview: Overview, secret: str, url: str | None
 
     router, turn = APIRouter(prefix="/api/owner", dependencies=[Depends(is_owner)]), asyncio.Lock()
 
+    latest: dict[str, Listing] = {}
+
     @router.get("/overview")
-    async def view() -> Response:
+    async def refresh() -> Response:
         async with turn:
             async with study.transaction():
                 describe = overview.snapshot()
-            own = {**study.about(), "url": url, "key": study.key, "files": list(overview.files)}
-            return JSONResponse(own | await asyncio.to_thread(describe))
+            facts, listings = await asyncio.to_thread(describe)
+            latest.update({listing.name: listing for listing in listings})
+        tables = [{"name": t.name, "title": t.title, "caption": t.caption} for t in listings]
+        links = {"url": url, "key": study.key, "files": list(overview.files)}
+        return JSONResponse({**study.about(), **links, "facts": facts, "tables": tables})
+
+    @router.get("/tables/{name}")
+    async def table(name: str, view: Annotated[View, Query()]) -> Response:
+        """As of the last overview, so that turning a page fits no model."""
+        if not latest:
+            await refresh()
+        if name not in latest:
+            raise RefusalError(404, "There is no such table.")
+        return JSONResponse(await asyncio.to_thread(latest[name].page, view))
 
     @router.get("/files/{name}")
     def download(name: str) -> Response:

@@ -9,11 +9,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.errors import HpckitError, listing, missing_extra
 from hpckit.manipulation.features import Extraction
 from hpckit.manipulation.roles import known_task
+from hpckit.preferences.label_store import LabelStore
 from hpckit.quadrotor.piloting import INPUT_CHANNELS, Flight
 from hpckit.quadrotor.task import STATE_CHANNELS
 from hpckit.stages.model import Model
@@ -22,12 +25,14 @@ from hpckit.store.importing import trajectories_of
 from hpckit.store.in_memory import loaded
 from hpckit.store.options import ReadOptions
 from hpckit.store.trajectories import FEATURES, SIMULATED
+from hpckit.web import lerobot_videos, people
 from hpckit.web.exhibits import Exhibits
 from hpckit.web.flying import FlyingStudy
 from hpckit.web.labelling import LabellingStudy
 from hpckit.web.options import FlyingFile, LabellingFile, ServerOptions
 from hpckit.web.overview import FlyingOverview, LabellingOverview, Overview
 from hpckit.web.study import Study
+from hpckit.web.videos import Videos, clips_in
 
 Announce = Callable[[dict[str, Any]], None]
 _MAX_MESSAGE_BYTES, _MOST_CONNECTIONS = 1024, 5000
@@ -80,21 +85,46 @@ def _serve(
         uvicorn.Server(config).run([listener])
 
 
+def _videos(source: Path, ids: np.ndarray, camera: str | None) -> Videos:
+    if not lerobot_videos.is_dataset(source):
+        return Videos(clips_in(source, ids))
+    if not (found := lerobot_videos.dataset_videos(source, ids, camera)):
+        raise HpckitError(f"The dataset {source} has no video files.")
+    return found
+
+
 def _exhibits(
-    pool: str | None, reading: ReadOptions, videos: Path | None, options: LabellingFile
+    pool: str | None,
+    reading: ReadOptions,
+    folder: Path | None,
+    options: LabellingFile,
+    was_animated: bool,
 ) -> Exhibits:
+    """A dataset's videos are played unless `--channels` asks for animations, or people saw any."""
+    source = Path(folder or pool or "").expanduser()
+    is_dataset = bool(folder or pool) and lerobot_videos.is_dataset(source)
+    if options.camera and not is_dataset:
+        raise HpckitError(
+            "--camera chooses among the videos of a LeRobot dataset. Give one as the pool, or as "
+            "--videos."
+        )
     if pool is None:
         from hpckit.example_pool import VIDEOS, example_pool
 
-        example = trajectories_of(example_pool(), reading)
-        return Exhibits(
-            example, example, videos or (None if options.channels else VIDEOS), options.channels
-        )
-    recorded = measured = trajectories_of(pool, reading)
+        recorded = measured = trajectories_of(example_pool(), reading)
+        source = source if folder else VIDEOS
+    else:
+        recorded = measured = trajectories_of(pool, reading)
     if FEATURES not in recorded.attrs and known_task(recorded):
         with Engine(ComputeOptions()) as engine:
             measured = loaded(*Extraction(recorded, None).run(engine))
-    return Exhibits(recorded, measured, videos and videos.expanduser(), options.channels)
+
+    videos = None
+    if folder or options.camera or (pool is None and not options.channels):
+        videos = _videos(source, recorded.ids, options.camera)
+    elif is_dataset and not options.channels and not was_animated:
+        videos = lerobot_videos.dataset_videos(source, recorded.ids, None)
+    return Exhibits(recorded, measured, videos, options.channels)
 
 
 def serve_labelling(
@@ -109,9 +139,9 @@ def serve_labelling(
     with _listening(server) as listener, folders.locked(output):
         from hpckit.web.labelling_routes import add_labelling
 
-        study = LabellingStudy(
-            output, options, exhibits := _exhibits(pool, reading, videos, options)
-        )
+        was_animated = people.settings_in(LabelStore(output)).get("display") == "animations"
+        exhibits = _exhibits(pool, reading, videos, options, was_animated)
+        study = LabellingStudy(output, options, exhibits)
         # So that nobody's first prompt waits for the compiler.
         for protocol in map(study.protocol, options.conditions):
             if prompt := protocol.prompt("first"):
@@ -124,7 +154,7 @@ def serve_labelling(
         summary = {
             "trajectories": len(study.pool.ids),
             "clusters": int(study.pool.clusters.max()) + 1,
-            "shown_as": exhibits.shown_as,
+            "shown_as": exhibits.media.description,
             "conditions": list(options.conditions),
             "labels": f"{len(study.labels):,} in {output}",
             "notes": notes,

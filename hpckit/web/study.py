@@ -13,7 +13,7 @@ from typing import Any
 from hpckit.errors import HpckitError
 from hpckit.store import names
 from hpckit.store.database import Database
-from hpckit.web import people
+from hpckit.web import people, platforms
 from hpckit.web.options import MAX_TEXT, StudyFile
 from hpckit.web.people import Person
 from hpckit.web.writer import Writer
@@ -23,6 +23,8 @@ _FREE_TO_CHANGE = {
     "title",
     "instructions",
     "completion_code",
+    "completion_url",
+    "mturk",
     "places",
     "lease_seconds",
 }
@@ -34,6 +36,10 @@ class RefusalError(HpckitError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+def _now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
 
 
 class Study(abc.ABC):
@@ -49,6 +55,8 @@ class Study(abc.ABC):
     ) -> None:
         self._options, self._groups, self._database = options, groups, store
         settings |= options.model_dump(mode="json", exclude=_FREE_TO_CHANGE)
+        if before := people.settings_in(store):
+            self._require_same(before, settings)
         self.key = people.begin(store, settings, has_results)
         self._load()
         self.writer = Writer(store.connect())
@@ -60,6 +68,18 @@ class Study(abc.ABC):
     @abc.abstractmethod
     def _task(self, person: Person) -> dict[str, Any] | None:
         """What the page shows next, or None when the task is done."""
+
+    def _require_same(self, before: dict[str, Any], settings: dict[str, Any]) -> None:
+        for name, value in before.items():
+            if value != settings.get(name):
+                was = "" if isinstance(value, dict) else f", which was {value}"
+                raise self._another_study(f"another setting of {name!r}{was}")
+
+    def _another_study(self, difference: str) -> HpckitError:
+        return HpckitError(
+            f"People began the study in {self._database.path} with {difference}. Use the same as "
+            "then, or choose another output."
+        )
 
     def _load(self) -> None:
         self.people = {person.id: person for person in people.people_in(self._database)}
@@ -97,17 +117,26 @@ class Study(abc.ABC):
     def about(self) -> dict[str, Any]:
         return self._options.model_dump(include={"title", "instructions"})
 
+    @property
+    def framed_by(self) -> list[str]:
+        return self._options.mturk_sites
+
     def person(self, token: str) -> Person:
         if (name := self._by_token.get(people.digest(token))) is None:
             raise RefusalError(401, "This browser is not known here. Open the study's link again.")
         return self.people[name]
 
-    def join(self, worker: str, token: str) -> Person:
+    def join(self, worker: str, token: str, query: Mapping[str, str]) -> Person:
         """The browser makes the token, so asking twice is safe. The first to ask has the id."""
         name, digest = names.cleaned(worker), people.digest(token)
         known = self._spelled.get(names.folded(name))
+        referral = platforms.referral_of(query, self._options)
         if known and self._by_token.get(digest) == known:
-            return self.people[known]
+            person = self.people[known]
+            # A HIT that was returned and accepted again is another assignment.
+            if referral and referral != person.referral and person.answers is None:
+                return self._save(person._replace(referral=referral))
+            return person
         if not 0 < len(name) <= _MAX_ID or not name.isprintable():
             raise HpckitError(f"An id has 1 to {_MAX_ID} letters, digits or signs.")
         if {"{", "}"} & {*name}:
@@ -121,12 +150,11 @@ class Study(abc.ABC):
         if len(self.people) >= self._options.places:
             raise RefusalError(409, "This study is full.")
         fewest = min(self._sizes[group] for group in self._groups)
-        group = secrets.choice([own for own in self._groups if self._sizes[own] == fewest])
-        code = self._options.completion_code or "".join(map(secrets.choice, [_CODE_LETTERS] * 8))
-        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        group = secrets.choice([group for group in self._groups if self._sizes[group] == fewest])
+        code = self._options.common_code or "".join(map(secrets.choice, [_CODE_LETTERS] * 8))
         self._sizes[group] += 1
         self._spelled[names.folded(name)] = name
-        return self._save(Person(name, digest, group, code, now, {}, None))
+        return self._save(Person(name, digest, group, code, _now(), {}, None, referral, None))
 
     def new_token(self, worker: str) -> str:
         """For someone who has lost theirs, which then stops working."""
@@ -137,24 +165,31 @@ class Study(abc.ABC):
         return token
 
     def state(self, person: Person) -> dict[str, Any]:
-        if person.answers is None and (task := self._task(person)):
+        if task := self._task(person):
             return {"page": "task", **task}
         if person.answers is None and (questions := self._options.questionnaire):
             asked = [
-                {"name": name, "answers": own.answers, **own.model_dump(exclude={"choices"})}
-                for name, own in questions.items()
+                {
+                    "name": name,
+                    "answers": question.answers,
+                    **question.model_dump(exclude={"choices"}),
+                }
+                for name, question in questions.items()
             ]
             return {"page": "questions", "questions": asked, "longest": MAX_TEXT}
         if person.answers is None:
-            self._save(self.people[person.id]._replace(answers={}))
-        return {"page": "done", "code": person.code}
+            self._finish(person, {})
+        return {"page": "done", "code": person.code, **platforms.way_back(person, self._options)}
+
+    def _finish(self, person: Person, answers: dict[str, str]) -> Person:
+        return self._save(self.people[person.id]._replace(answers=answers, finished_at=_now()))
 
     def respond(self, person: Person, answers: Mapping[str, str]) -> Person:
         """Only the first response counts."""
         if self.state(person)["page"] != "questions":
             return self.people[person.id]
-        own = {name: answers.get(name, "") for name in self._options.questionnaire}
+        given = {name: answers.get(name, "") for name in self._options.questionnaire}
         for name, question in self._options.questionnaire.items():
-            if question.answers and own[name] not in question.answers:
+            if question.answers and given[name] not in question.answers:
                 raise HpckitError(f"Choose an answer to: {question.text}")
-        return self._save(person._replace(answers=own))
+        return self._finish(person, given)

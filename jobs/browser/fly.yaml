@@ -4,6 +4,7 @@ trials: 12
 tutorial_seconds: 30
 assistance: {share: 0.4}
 protocol: {last_manual: 3}
+explain: [self-confidence]
 
 questionnaire:
   help:

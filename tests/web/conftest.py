@@ -1,7 +1,10 @@
+import io
 import secrets
 import shutil
+from urllib.parse import urlencode
 
 import httpx
+import pandas as pd
 import pytest
 
 import hpckit as hk
@@ -25,8 +28,18 @@ class Visitor:
     def __call__(self, path, body=None, token=None):
         return self.request(path, body, token).raise_for_status().json()
 
-    def join(self, worker):
-        return self("join", {"worker": worker, "token": self.token}, self.key)
+    def join(self, worker, **query):
+        return self("join", {"worker": worker, "token": self.token, "query": query}, self.key)
+
+    def table(self, name, **view):
+        """The owner's table as it is now, as a list of rows."""
+        self("owner/overview")
+        page = self(f"owner/tables/{name}?{urlencode(view)}")
+        return [dict(zip(page["columns"], row, strict=True)) for row in page["rows"]]
+
+    def download(self, name):
+        text = self.request(f"owner/files/{name}").text
+        return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
 
     def answer(self, state, winner="left", seconds=1.5):
         return self("answer", {"number": state["number"], "winner": winner, "seconds": seconds})

@@ -1,6 +1,8 @@
 import contextlib
 import io
+import itertools
 import json
+import threading
 import zipfile
 from pathlib import Path
 
@@ -30,10 +32,18 @@ def take_off(server, visitor, leg, **options):
         yield socket
 
 
+def frames(socket, controls):
+    """Reply to each frame as the page does, and yield those that follow the first."""
+    with contextlib.suppress(ConnectionClosed):
+        for count, frame in enumerate(map(json.loads, socket)):
+            socket.send(json.dumps([*controls, frame["step"]]))
+            if count:
+                yield frame
+
+
 def fly(server, visitor, leg, controls):
     with take_off(server, visitor, leg) as socket:
-        socket.send(json.dumps(controls))
-        return [json.loads(frame)["state"] for frame in socket]
+        return [frame["state"] for frame in frames(socket, controls)]
 
 
 def test_a_persons_flight_has_the_simulators_physics_and_score():
@@ -87,9 +97,8 @@ def test_tutorials_trials_policy_stages_and_exports(serve, cli):
             Flight.of(task, 0.1 * shared[k], steps[:-1, 6:]).states, steps[:, :6]
         )
 
-    table = server.owner("owner/overview")["tables"][1]
-    assert "simulated exemplars" in table["caption"]
-    stages = [row[table["columns"].index("classified_stage")] for row in table["rows"]]
+    assert "simulated exemplars" in server.owner("owner/overview")["tables"][1]["caption"]
+    stages = [row["classified_stage"] for row in server.owner.table("trials")]
     assert len(stages) == 3 and set(stages) <= {*"1234"}
     zipfile.ZipFile(
         io.BytesIO(server.owner.request("owner/files/trials.zarr.zip").content)
@@ -106,24 +115,96 @@ def test_a_flight_survives_a_second_tab_and_a_kill(serve):
     server = serve(*flags)
     (visitor := server.visitor()).join("P1")
     with take_off(server, visitor, 0) as first:
-        first.send("[-1, 0]")
-        heights = [json.loads(first.recv())["state"][1] for _ in range(6)]
+        heights = [frame["state"][1] for frame in itertools.islice(frames(first, [-1, 0]), 6)]
         with take_off(server, visitor, 0) as second:
-            heights += [json.loads(frame)["state"][1] for frame in first]
-            second.send("[-1, 0]")
-            heights += [json.loads(second.recv())["state"][1] for _ in range(40)]
+            later = itertools.islice(frames(second, [-1, 0]), 40)
+            heights += [frame["state"][1] for frame in later]
             server.close()
     assert np.all(np.diff(heights) <= 0) and heights[-1] < 25
 
     server = serve(*flags)
     visitor = server.visitor(visitor.token)
     state = visitor("state")
-    assert state["resumed"] and state["frame"]["state"][1] in heights[-22:]
+    assert state["resumed"] and state["frame"]["state"][1] in heights[-32:]
     fly(server, visitor, 0, [-1, 0])
     visitor("state")
     server.close()
     trials = hk.read("flights.db")
     assert (trials["interruptions"].item(), np.isnan(trials["confidence"].item())) == (2, True)
+
+
+@pytest.mark.parametrize("tutorial_seconds", [0, 3], ids=["trial", "tutorial"])
+def test_a_flight_pauses_when_replies_stop_and_goes_on_from_what_was_seen(serve, tutorial_seconds):
+    Path("study.yaml").write_text(LOW)
+    server = serve("fly", "--study", "study.yaml", "--tutorial-seconds", tutorial_seconds)
+    (visitor := server.visitor()).join("P1")
+    with take_off(server, visitor, 0) as socket:
+        *_, seen = itertools.islice(frames(socket, [-1, 0]), 20)
+        unseen = [json.loads(frame)["state"][1] for frame in socket]
+    assert min(unseen) < 4.15, "the server got as far as the pad"
+    state = visitor("state")
+    assert (state["resumed"], state["frame"], state["history"]) == (True, seen, [])
+
+    with take_off(server, visitor, 0) as socket:
+        flown = list(frames(socket, [-1, 0.5]))
+    assert flown[0]["step"] == 21
+    if tutorial_seconds:
+        assert (len(flown), visitor("state")["leg"]) == (40, 1)
+        return
+    assert visitor("state")["rate"] == 1
+    trials = hk.read("flights.db")
+    assert trials["signal"].values[:-1, 7].tolist() == [0] * 20 + [0.5] * len(flown)
+    assert trials["interruptions"].item() == 1
+
+
+def test_a_trial_has_its_delay_and_a_pilot_their_flag(serve):
+    Path("study.yaml").write_text("plant: {start: [1, 6], time_limit: 0.5}")
+    server = serve("fly", "--study", "study.yaml", "--tutorial-seconds", 0, "--trials", 1)
+    (slow := server.visitor()).join("slow")
+    with take_off(server, slow, 0) as socket, contextlib.suppress(ConnectionClosed):
+        for frame in socket:
+            reply = json.dumps([-1, 0, json.loads(frame)["step"]])
+            threading.Timer(0.6, socket.send, [reply]).start()
+    slow("confidence", {"trial": 1, "confidence": 5})
+    (idle := server.visitor()).join("idle")
+    fly(server, idle, 0, [0, 0])
+    server.visitor().join("new")
+
+    first, _ = server.owner.download("trials.csv").to_dict("records")
+    assert 0.6 <= float(first["delay"]) <= float(first["longest_delay"])
+    assert first["interruptions"] == "0", "a slow connection that is steady is no stall"
+    people = server.owner.download("people.csv")
+    assert people[["finished", "seconds", "flag"]].values.tolist() == [
+        ["True", "0.5", "steered"],
+        ["False", "0.5", "no input"],
+        ["False", "", "too few trials to tell"],
+    ]
+
+
+def test_only_the_groups_that_the_study_names_are_told_of_the_assistance(serve, cli_error):
+    rules = "[{modes: [shared]}]"
+    study = LOW.replace("last_manual: 0", f"last_manual: 0, groups: {{a: {rules}, b: {rules}}}")
+    Path("study.yaml").write_text(study + "explain: [a]")
+    flags = "fly", "--study", "study.yaml", "--tutorial-seconds", 0, "--trials", 3
+    server, told = serve(*flags), {}
+    for name in "P1", "P2":
+        state = (visitor := server.visitor()).join(name)
+        for trial in 1, 2:
+            assert "added" not in state["frame"]
+            fly(server, visitor, state["leg"], [-1, 0])
+            state = visitor("confidence", {"trial": trial, "confidence": 50})
+        with take_off(server, visitor, 2) as socket:
+            frame = next(frames(socket, [-1, 0]))
+        group = server.owner.table("people")[0]["group"]
+        told[group] = " ".join(state.get("explanation", ())), frame.get("given")
+    assert told["b"] == ("", None)
+    assert "Automation is on" in told["a"][0] and "10%" in told["a"][0] and told["a"][1] == [-1, 0]
+
+    server.close()
+    Path("study.yaml").write_text(study + "explain: true")
+    assert "'explain'" in cli_error(*flags, "--port", 0)
+    Path("study.yaml").write_text(study + "explain: c")
+    assert "no group 'c'" in cli_error(*flags, "--port", 0)
 
 
 def test_the_socket_is_guarded(serve):
@@ -133,7 +214,8 @@ def test_the_socket_is_guarded(serve):
         pass
     with take_off(server, server.visitor(), 0) as stranger:
         assert not list(stranger)
-    for messages in ["[2, 0]"], ["[NaN, 0]"], [b"[0, 0]"], [" " * 2000], ["[0, 0]"] * 20_000:
+    nonsense = "[2, 0, 0]", "[NaN, 0, 0]", "[0, 0]", "[0, 0, 9]", "[0, 0, -1]", b"[0]", " " * 2000
+    for messages in *([message] for message in nonsense), ["[0, 0, 0]"] * 20_000:
         with take_off(server, visitor, 0) as socket, pytest.raises(ConnectionClosed):
             for message in messages:
                 socket.send(message)

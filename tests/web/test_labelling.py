@@ -18,7 +18,8 @@ import hpckit as hk
 from hpckit.example_pool import EPISODES, VIDEOS
 from hpckit.store.importing import trajectories_of
 from hpckit.web.exhibits import Exhibits
-from hpckit.web.media import Animations, videos_in
+from hpckit.web.media import Animations
+from hpckit.web.videos import Videos, clips_in
 from hpckit.web.writer import Writer
 
 STUDY = """
@@ -63,8 +64,8 @@ def test_a_whole_study_and_its_exports(serve, pool):
 
     overview = server.owner("owner/overview")
     assert overview["facts"] == {"Entered": 2, "Finished": 1, "Labels": 14}
-    coverage = dict(zip(*(overview["tables"][0][key] for key in ("columns", "rows")), strict=False))
-    assert coverage["condition"][4:] == ["10 of 435", 0, 0.5, 1.5]
+    [coverage] = server.owner.table("coverage")
+    assert [*coverage.values()][4:] == ["10 of 435", 0, "2 of 4", 0.5, 1.5]
 
     Path("labels.csv").write_bytes(server.owner.request("owner/files/labels.csv").content)
     people = server.owner.request("owner/files/people.csv").text
@@ -84,7 +85,7 @@ def test_a_whole_study_and_its_exports(serve, pool):
         hk.fit_preferences(name, intervals=False) for name in ("labels.db", "labels.csv")
     )
     xr.testing.assert_allclose(stored, exported)
-    live = {row[0]: row[2] for row in overview["tables"][2]["rows"]}
+    live = {row["trajectory"]: row["score"] for row in server.owner.table("ranking")}
     assert live == pytest.approx(stored["score"].to_series().to_dict())
 
 
@@ -194,6 +195,7 @@ def test_guards(serve, pool):
     for token in worker.token, server.key:
         for path, body in (
             ("overview", None),
+            ("tables/people", None),
             ("files/labels.csv", None),
             ("token", {"worker": "Ann"}),
         ):
@@ -263,7 +265,7 @@ def test_exhibits_are_the_stored_features(pool):
     points = np.linspace(*force["range"], len(force["density"]))
     smooth = gaussian_kde(stored["force"].values, 0.9 * 30**-0.2)(points)
     np.testing.assert_allclose(force["density"], smooth / smooth.max(), atol=0.06)
-    steps = exhibits.animations.steps(4)
+    steps = exhibits.media.steps(4)
     assert [track["name"] for track in steps["tracks"]] == ["hand", "object"]
     assert steps["times"][-1] == pytest.approx(stored["total_time"].values[4])
 
@@ -272,16 +274,16 @@ def test_videos_are_matched_to_ids_and_never_built_from_them(here):
     for name in "videos/front/episode_000007.mp4", "videos/P1/2.MP4", "outside.mp4":
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_bytes((VIDEOS / "demo_0.mp4").read_bytes())
-    found = videos_in(Path("videos"), np.array(["P1/2", "7"], object))
-    assert [own.name for own in found] == ["2.MP4", "episode_000007.mp4"]
+    found = clips_in(Path("videos"), np.array(["P1/2", "7"], object))
+    assert [clip.path.name for clip in found] == ["2.MP4", "episode_000007.mp4"]
     with pytest.raises(hk.HpckitError, match="no video of"):
-        videos_in(Path("videos"), np.array(["../outside"], object))
+        clips_in(Path("videos"), np.array(["../outside"], object))
     Path("videos/P1/2.MP4").write_bytes(b"")
     with pytest.raises(hk.HpckitError, match=r"2\.MP4 is damaged"):
-        videos_in(Path("videos"), np.array(["P1/2"], object))
+        Videos(clips_in(Path("videos"), np.array(["P1/2"], object)))
     Path("videos/episode_7.webm").touch()
     with pytest.raises(hk.HpckitError, match="several videos"):
-        videos_in(Path("videos"), np.array(["7"], object))
+        clips_in(Path("videos"), np.array(["7"], object))
 
 
 def test_animations_of_milliseconds_and_of_unlike_units():
@@ -290,3 +292,59 @@ def test_animations_of_milliseconds_and_of_unlike_units():
     trials = trajectories_of(pd.DataFrame(columns | {"gaze_x": 9 * steps, "gaze_y": steps}))
     both, hand = (Animations(trials, trials, own).steps(0) for own in (None, ["hand*"]))
     assert (both["times"][-1], both["tracks"], len(hand["tracks"])) == (pytest.approx(2), [], 1)
+
+
+def test_the_last_answer_can_be_taken_back_once_and_across_a_restart(serve, pool):
+    command = "label", pool, "--pairs", 3, "--first-check", 2
+    first = (visitor := (server := serve(*command)).visitor()).join("w")
+    second = visitor.answer(first, "tie")
+    check = visitor.answer(second, "left", seconds=2)
+    assert ("retractable" in first, check["retractable"]) == (False, 1)
+    server.close()
+
+    visitor = (server := serve(*command)).visitor(visitor.token)
+    for number in 1, 1, 0:
+        again = visitor("take-back", {"number": number})
+        assert (again["number"], again["sides"], again["again"]) == (1, second["sides"], True)
+    assert [label.winner for label in hk.LabelStore("labels.db").labels()] == ["tie"]
+    last = visitor.answer(visitor.answer(again, "right", seconds=3), "tie")
+    assert "message" in last and "retractable" not in last, "it has been told how the check went"
+
+    done = visitor.answer(last, "left")
+    assert visitor("take-back", {"number": done["retractable"]})["sides"] == last["sides"]
+    server.close()
+    visitor = serve(*command).visitor(visitor.token)
+    assert visitor.answer(visitor("state"), "right")["code"] == done["code"]
+    stored = [(label.winner, time) for label, time in hk.LabelStore("labels.db").timed_labels()]
+    assert stored == [("tie", 1.5), ("right", 5), ("tie", 1.5), ("right", 3)]
+
+
+def test_a_pool_with_other_values_is_another_pool(serve, cli_error):
+    def save(name, x=(0, 1, 2), time=(0, 0.1, 0.2), order=("time", "x", "y")):
+        table = pd.DataFrame({"time": time, "x": x, "y": [3, 5, 4]})
+        table[list(order)].to_csv(f"pool/{name}.csv", index=False)
+
+    Path("pool").mkdir()
+    for name in "abc":
+        save(name)
+    (visitor := (server := serve("label", "pool")).visitor()).answer(visitor.join("w"))
+    server.close()
+    for change in {"x": (0, 1, 2.001)}, {"time": (0, 0.2, 0.4)}:
+        save("b", **change)
+        assert "other values in the pool, for b." in cli_error("label", "pool", "--port", 0)
+    for name in "abc":
+        save(name, order=("y", "time", "x"))
+    hk.write(hk.select(hk.read("pool"), [2, 0, 1]), "same.zarr")
+    assert serve("label", "same.zarr").summary["labels"] == "1 in labels.db"
+
+
+def test_a_coordinate_that_is_constant_in_each_file_is_drawn(here):
+    Path("pool").mkdir()
+    for k in range(3):
+        steps = {"time": [0, 0.1, 0.2], "hand_x": [0, 0.4, 1.1], "hand_y": [0.3, 0.1, 0.5]}
+        pd.DataFrame(steps | {"hand_z": k / 2}).to_csv(f"pool/{k}.csv", index=False)
+    pool = trajectories_of("pool")
+    drawn = Animations(pool, pool, None).steps(2)
+    [track] = drawn["tracks"]
+    assert [drawn["names"][axis] for axis in track["axes"]] == ["hand_x", "hand_y", "hand_z"]
+    assert drawn["channels"][track["axes"][2]] == [1, 1, 1]

@@ -7,11 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 import hpckit as hk
-from hpckit.example_pool import VIDEOS
 from hpckit.store.trial_store import TrialStore
+from tests.web.pages import PAUSED, TIMES, begin, ready
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=20_000)
 
 MARKUP = "<img src=x onerror=alert(1)>"
 STUDY = f"""
@@ -23,20 +22,6 @@ questionnaire:
   hand: {{text: "Which hand?", choices: [Left one, Right one]}}
   remarks: {{text: "Anything else?"}}
 """
-TIMES = "() => [...document.querySelectorAll('.screen > *')].map((own) => own.currentTime)"
-PAUSED = "() => [...document.querySelectorAll('.screen > *')].map((own) => own.paused)"
-
-
-def begin(page, worker=None):
-    if worker:
-        page.get_by_label("Your id").fill(worker)
-    page.get_by_role("button", name="Begin").click()
-    return page
-
-
-def ready(page, number):
-    expect(page.locator("#task")).to_have_attribute("data-number", str(number))
-    expect(page.get_by_role("button", name="Tie")).to_be_enabled()
 
 
 def test_a_labelling_study_from_link_to_code(serve, new_page):
@@ -129,16 +114,6 @@ def test_the_baseline_animates_with_no_aids_and_leaves_out_loading(serve, new_pa
     assert 0.5 <= seconds < (page.evaluate("performance.now()") - loaded) / 1000
 
 
-def test_the_owner_learns_of_a_video_that_does_not_play(serve, new_page):
-    hk.write(hk.from_arrays([[1, 2], [3, 4]]), "pool.zarr")
-    Path("videos").mkdir()
-    for name, length in ("0.mp4", None), ("1.mp4", 100):
-        Path("videos", name).write_bytes((VIDEOS / "demo_0.mp4").read_bytes()[:length])
-    server = serve("label", "pool.zarr", "--videos", "videos")
-    expect(begin(new_page(server.link), "w").locator("#sheet")).to_contain_text("cannot play")
-    assert server.owner("owner/overview")["facts"]["Videos that did not play"] == "1.mp4"
-
-
 def test_flying_by_keyboard_and_by_gamepad(serve, new_page):
     Path("study.yaml").write_text("plant: {start: [1, 7]}\nscoring: {shortest: 0}")
     server = serve("fly", "--study", "study.yaml", "--trials", 2, "--tutorial-seconds", 0.2)
@@ -173,3 +148,79 @@ def test_flying_by_keyboard_and_by_gamepad(serve, new_page):
     assert hk.read("flights.db")["signal"].values[-2, 6:].tolist() == [-1, 0.5]
     owner = new_page(server.owner_link)
     expect(owner.get_by_role("row").filter(has_text="unsafe")).to_contain_text(str(second["score"]))
+
+
+@pytest.mark.parametrize("is_animated", [False, True], ids=["videos", "animations"])
+def test_a_key_that_is_aimed_at_a_player_never_answers(serve, new_page, pool, is_animated):
+    server = serve("label", pool) if is_animated else serve("label")
+    ready(page := begin(new_page(server.link), "w"), 0)
+    page.locator("#left").get_by_role("slider").click()
+    before = page.evaluate(TIMES)[0]
+    page.keyboard.press("ArrowRight")
+    assert page.evaluate(TIMES)[0] == pytest.approx(before + 0.1, abs=0.01)
+    expect(page.locator("#aimed")).to_be_visible()
+    for target in "#left input", "#right .screen", "#left .controls button", "#both", "#shared *":
+        page.locator(target).first.click()
+        for key in "ArrowLeft", "ArrowDown", "ArrowRight":
+            page.keyboard.press(key)
+    page.get_by_label("Another feature").focus()
+    for _ in range(3):
+        page.keyboard.press("ArrowDown")
+    expect(page.get_by_role("button", name="Tie")).to_be_enabled()
+    assert not hk.LabelStore("labels.db").labels()
+
+    page.keyboard.press("Escape")
+    page.keyboard.press("ArrowRight")
+    ready(page, 1)
+    assert [label.winner for label in hk.LabelStore("labels.db").labels()] == ["right"]
+
+
+@pytest.mark.parametrize("questions", ["{}", "{remarks: {text: Anything}}"])
+def test_a_labeler_takes_back_an_answer_and_the_last_one_too(serve, new_page, pool, questions):
+    Path("study.yaml").write_text(f"pairs: 2\nquestionnaire: {questions}")
+    page = begin(new_page(serve("label", pool, "--study", "study.yaml").link), "w")
+    back = page.get_by_role("button", name="Take back")
+    ready(page, 0)
+    expect(back).to_be_disabled()
+    page.keyboard.press("ArrowLeft")
+    ready(page, 1)
+    page.keyboard.press("Backspace")
+    ready(page, 0)
+    expect(page.get_by_role("alert")).to_contain_text("taken back")
+    page.keyboard.press("ArrowDown")
+    ready(page, 1)
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator("#sheet")).to_be_visible()
+    back.dblclick()
+    ready(page, 1)
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#sheet")).to_be_visible()
+    assert [label.winner for label in hk.LabelStore("labels.db").labels()] == ["tie", "right"]
+
+
+def test_a_stalled_network_pauses_the_flight_and_the_card_explains_its_end(serve, new_page):
+    Path("study.yaml").write_text("plant: {start: [1, 20]}\nexplain: true")
+    server = serve("fly", "--study", "study.yaml", "--tutorial-seconds", 0)
+    page, passed = new_page("about:blank"), []
+
+    def stall_once(socket):
+        upstream = socket.connect_to_server()
+        if not passed:
+            upstream.on_message(
+                lambda frame: len(passed) < 10 and (passed.append(frame), socket.send(frame))
+            )
+
+    page.route_web_socket("**/api/flight", stall_once)
+    page.goto(f"{server.link}&worker=P1")
+    expect(begin(page).locator("#panel")).to_contain_text("Automation is off")
+    page.get_by_role("button", name="Start").click()
+    page.keyboard.down("ArrowDown")
+    expect(page.locator("#panel")).to_contain_text("The connection stalled")
+    assert not TrialStore("flights.db").trials()
+
+    page.get_by_role("button", name="Resume").click()
+    expect(page.locator("#limits .missed").first).to_contain_text("over the limit of 5 m/s")
+    [trial] = TrialStore("flights.db").trials()
+    *parts, score = (int(cell.split()[0]) for cell in page.locator("#points td").all_inner_texts())
+    assert (sum(parts), trial.variables["interruptions"]) == (score, 1)
+    assert score == trial.variables["score"]

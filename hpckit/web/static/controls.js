@@ -4,7 +4,13 @@ const DEAD_ZONE = 0.08;
 const held = new Set();
 const isDown = (...codes) => Number(codes.some((code) => held.has(code)));
 
-const gamepads = () => [...(navigator.getGamepads?.() ?? [])].filter(Boolean);
+function gamepads() {
+  try {
+    return [...navigator.getGamepads()].filter(Boolean);
+  } catch {
+    return []; // A browser offers none over plain HTTP, and may refuse in a platform's frame.
+  }
+}
 
 function stick(value = 0) {
   return (Math.sign(value) * Math.max(Math.abs(value) - DEAD_ZONE, 0)) / (1 - DEAD_ZONE);

@@ -22,8 +22,6 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const capitalized = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
-
 export function shown(value) {
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value !== "number") return value ?? "";
@@ -31,11 +29,11 @@ export function shown(value) {
   return value.toLocaleString("en", digits);
 }
 
-export function table(columns, rows) {
-  const kinds = columns.map((_, k) => (rows.some((row) => typeof row[k] === "number") ? "number" : ""));
+export function table(headings, rows) {
+  const kinds = headings.map((_, k) => (rows.some((row) => typeof row[k] === "number") ? "number" : ""));
   const line = (tag, cells) => html("tr", {}, cells.map((cell, k) => html(tag, { class: kinds[k] }, cell)));
   const body = rows.map((row) => line("td", row.map(shown)));
-  return html("table", {}, html("thead", {}, line("th", columns.map(capitalized))), html("tbody", {}, body));
+  return html("table", {}, html("thead", {}, line("th", headings)), html("tbody", {}, body));
 }
 
 export function trouble(message) {

@@ -1,6 +1,7 @@
 // Buttons that preview a moment on hover, and loop it on a click.
 
 import { $, html } from "./dom.js";
+import { release } from "./video.js";
 
 const SHARED = { pickup: "Pick-up", highest: "Highest point", nearest_edge: "Nearest edge", release: "Release" };
 
@@ -10,6 +11,7 @@ function preview(button, moments) {
     return html("figure", {}, player.still(keyframe.time), html("figcaption", {}, span));
   });
   const [box, place] = [$("#preview"), button.getBoundingClientRect()];
+  hidePreview();
   box.replaceChildren(...figures);
   box.hidden = false;
   // Below all the buttons, so that it hides neither them nor the videos.
@@ -20,6 +22,7 @@ function preview(button, moments) {
 
 export function hidePreview() {
   $("#preview").hidden = true;
+  $("#preview").querySelectorAll("video").forEach(release);
   $("#preview").replaceChildren();
 }
 

@@ -1,15 +1,17 @@
 import { densityChart } from "./density.js";
 import { $, html, next, sleep } from "./dom.js";
 import { hidePreview, keyframeButtons } from "./keyframes.js";
+import { Library } from "./library.js";
 import { Player } from "./player.js";
-import { Refusal } from "./server.js";
 import { runStudy } from "./study.js";
 
 const KEYS = { ArrowLeft: "left", ArrowDown: "tie", ArrowRight: "right" };
-const KEPT_MEDIA = 40, MOST_STEPS = 40;
+const STEPS = { ArrowLeft: -0.1, ArrowDown: -0.1, ArrowRight: 0.1, ArrowUp: 0.1 };
+const MOST_STEPS = 40;
 // Without this pause, the second half of a double click would answer the next pair.
 const DEAF_SECONDS = 0.5;
 const choices = [...$("#choices").children];
+const isShortcut = (event) => event.altKey || event.ctrlKey || event.metaKey;
 
 // Counts while the page is visible, and goes on when it is opened again.
 function stopwatch(name) {
@@ -43,6 +45,8 @@ function showStepper({ step, steps = 0 }) {
 
 function showPair(state, players, features) {
   const { collisions, shared } = keyframeButtons(state.sides, players);
+  // If a pair is replaced under someone's hands, their keys stay aimed at the player.
+  document.activeElement.closest("section, #between")?.focus();
   [$("#left"), $("#right")].forEach((section, k) =>
     section.replaceChildren(...players[k].parts, html("div", { class: "collisions" }, collisions[k])),
   );
@@ -51,12 +55,17 @@ function showPair(state, players, features) {
     const isPlaying = players.some((player) => !player.screen.paused && !player.isLooping);
     for (const player of players) isPlaying ? player.pause() : player.play(0);
   };
-  $("#feature").onchange = () => {
-    $("#feature").blur();
-    showCharts(features, state.sides);
-  };
+  $("#feature").onchange = () => showCharts(features, state.sides);
+  for (const [id, aimedAt] of [["#left", [players[0]]], ["#right", [players[1]]], ["#between", players]]) {
+    $(id).onkeydown = (event) => {
+      if (!(event.key in STEPS) || isShortcut(event)) return;
+      event.preventDefault();
+      for (const player of aimedAt) player.step(STEPS[event.key]);
+    };
+  }
   showCharts(features, state.sides);
   showStepper(state);
+  $("#task").dataset.number = state.number;
 }
 
 function chosen() {
@@ -77,51 +86,77 @@ async function showMessage({ message, rest }) {
   await next(dialog, "close");
 }
 
+// Once a person has clicked a player or the menu, the arrow keys are aimed at it and never answer.
 addEventListener("keydown", (event) => {
-  const isBusy = $("#task").hidden || $("#message").open || event.target.matches("select, input:focus-visible");
-  if (isBusy || event.altKey || event.ctrlKey || event.metaKey) return;
-  const button = event.key === " " ? $("#both") : choices.find((own) => own.dataset.winner === KEYS[event.key]);
-  if (!button || (event.key === " " && event.target.matches("button"))) return;
+  if ($("#task").hidden || $("#message").open || isShortcut(event)) return;
+  if (event.key === "Escape") return document.activeElement.blur();
+  const buttons = { " ": event.target.matches("button, select") ? null : $("#both") };
+  if (!event.target.closest("section, #between, select")) {
+    for (const [key, winner] of Object.entries(KEYS)) buttons[key] = $(`[data-winner=${winner}]`);
+    buttons.Backspace = $("#back");
+  }
+  if (!buttons[event.key]) return;
   event.preventDefault();
-  if (!event.repeat) button.click();
+  if (!event.repeat) buttons[event.key].click();
 });
-// Or the keys would go to whatever was clicked last.
-addEventListener("pointerup", (event) => event.target.closest("#task :is(button, input)")?.blur());
+
+// Shows a pair until it is answered, the last answer is taken back, or a video fails. Resolves
+// with the request that says so, as `[path, body]`.
+async function compare(state, library, features) {
+  const positions = state.sides.map((side) => side.position);
+  const unplayed = (failing) => ["unplayed", { positions: failing }];
+  const pair = await Promise.all(positions.map((position) => library.media(position)));
+  if (pair.includes(null)) return unplayed(positions.filter((_, k) => !pair[k]));
+
+  const players = pair.map((media) => new Player(media, pair)), ending = new AbortController();
+  const scans = positions.map((position) => library.isDamaged(position, ending.signal));
+  let stop;
+  const answered = async () => {
+    await Promise.all(players.map((player) => player.loaded));
+    if (ending.signal.aborted) return;
+    showPair(state, players, features);
+    stop = stopwatch(`${location.search} ${state.number} ${positions} ${state.again}`);
+    for (const player of players) player.play(0);
+    await sleep(DEAF_SECONDS);
+    $("#checking").hidden = ending.signal.aborted;
+    const isDamaged = await Promise.all(scans);
+    if (ending.signal.aborted) return;
+    if (isDamaged.includes(true)) return unplayed(positions.filter((_, k) => isDamaged[k]));
+    $("#checking").hidden = true;
+    return ["answer", { number: state.number, positions, winner: await chosen(), seconds: stop() }];
+  };
+  const takenBack = new Promise((resolve) => {
+    $("#back").disabled = state.retractable === undefined;
+    $("#back").onclick = () => resolve(["take-back", { number: state.retractable }]);
+  });
+  const failures = players.map((player, k) => player.failed.then(() => unplayed([positions[k]])));
+  try {
+    return await Promise.race([answered(), takenBack, ...failures]);
+  } finally {
+    ending.abort();
+    stop?.();
+    for (const button of [...choices, $("#back")]) button.disabled = true;
+    $("#checking").hidden = true;
+    hidePreview();
+    for (const player of players) player.close();
+  }
+}
 
 runStudy(async ({ ask }) => {
-  const features = await ask("features"), cache = new Map();
+  const features = await ask("features"), library = new Library(ask);
   const options = Object.entries(features).map(([value, { title }]) => html("option", { value }, title));
   $("#feature").append(html("option", { value: "" }, "Show another feature"), ...options);
   $("#feature").hidden = !options.length;
 
-  function mediaOf({ position }) {
-    if (!cache.has(position)) cache.set(position, ask(`media/${position}`));
-    const media = cache.get(position);
-    if (cache.size > KEPT_MEDIA) cache.delete(cache.keys().next().value);
-    return media;
-  }
-
   return async (state) => {
-    for (const button of choices) button.disabled = true;
-    const pair = await Promise.all(state.sides.map(mediaOf));
-    const players = pair.map((media) => new Player(media, pair));
-    const unplayed = async (k) => {
-      await ask("unplayed", { position: state.sides[k].position });
-      throw new Refusal(415, "This browser cannot play a video. Try another, or tell the study's owner.");
-    };
-    await Promise.all(players.map((player, k) => player.loaded.catch(() => unplayed(k))));
-    showPair(state, players, features);
-    $("#task").dataset.number = state.number;
-
-    const stop = stopwatch(`${location.search} ${state.number}`);
-    for (const player of players) player.play();
-    await sleep(DEAF_SECONDS);
-    const winner = await chosen(), seconds = stop();
-    for (const button of choices) button.disabled = true;
-    hidePreview();
-    for (const player of players) player.close();
-
-    const after = await ask("answer", { number: state.number, winner, seconds });
+    let [path, body] = await compare(state, library, features);
+    if (path === "unplayed") {
+      // A broken connection looks like damage, so the pair is fetched and tried once more.
+      for (const { position } of state.sides) library.forget(position);
+      [path, body] = await compare(state, library, features);
+    }
+    if (path !== "unplayed") document.activeElement.blur();
+    const after = await ask(path, body);
     if (after.message) await showMessage(after);
     return after;
   };

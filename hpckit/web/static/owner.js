@@ -1,4 +1,5 @@
-import { $, html, shown, sleep, table, trouble } from "./dom.js";
+import { $, html, shown, sleep, trouble } from "./dom.js";
+import { listing } from "./listing.js";
 import { call, takeFragment } from "./server.js";
 
 const REFRESH_SECONDS = 3;
@@ -12,41 +13,48 @@ async function download(name) {
   setTimeout(() => URL.revokeObjectURL(address), 60_000);
 }
 
+// Each new link ends the one before, so the button makes only one until the id is typed anew.
+function offerNewLinks(link) {
+  const form = $("#relink"), button = $("#relink button");
+  let isWaiting = false;
+  form.oninput = () => (button.disabled = isWaiting);
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    button.disabled = isWaiting = true;
+    const worker = form.worker.value.trim();
+    const made = ({ token }) => `${link}&${new URLSearchParams({ worker })}#${token}`;
+    $("output").textContent = "";
+    $("output").textContent = await ask("token", { worker }).then(made, (error) => {
+      button.disabled = false;
+      return error.message;
+    });
+    isWaiting = false;
+  };
+}
+
 function setUp({ title, url, key, files, tables }) {
   document.title = $("h1").textContent = `Owner's page: ${title}`;
-  const link = `${url ?? location.origin}/?study=${key}`;
-  $("#link").value = link;
-  const fetching = (name) => () => download(name).then(() => trouble(""), (error) => trouble(error.message));
+  offerNewLinks(($("#link").value = `${url ?? location.origin}/?study=${key}`));
+  const fetching = (name) => (event) =>
+    event.detail < 2 && download(name).then(() => trouble(""), (error) => trouble(error.message));
   $("#files").append(...files.map((name) => html("button", { onclick: fetching(name) }, `Download ${name}`)));
-  const parts = (own) => [html("h2", {}, own.title), html("p", { class: "quiet" }), html("div", { class: "card scroll" })];
-  $("#tables").append(...tables.map((own) => html("section", {}, parts(own))));
-  $("#relink").onsubmit = async (event) => {
-    event.preventDefault();
-    const worker = event.target.worker.value.trim();
-    const made = ({ token }) => `${link}&${new URLSearchParams({ worker })}#${token}`;
-    $("output").textContent = await ask("token", { worker }).then(made, (error) => error.message);
-  };
+  const listings = tables.map((described) => listing(described, ask));
+  $("#tables").append(...listings.map(({ section }) => section));
   $("#owner").hidden = false;
+  return listings;
 }
 
-function show({ facts, tables }) {
-  const fact = ([name, value]) => html("div", { class: "card" }, html("dt", {}, name), html("dd", {}, shown(value)));
-  $("#facts").replaceChildren(...Object.entries(facts).map(fact));
-  tables.forEach(({ caption, columns, rows }, k) => {
-    const [, text, box] = $("#tables").children[k].children;
-    text.textContent = rows.length ? caption : "Nothing yet.";
-    box.hidden = !rows.length;
-    box.replaceChildren(table(columns, rows));
-  });
-}
+const fact = ([name, value]) => html("div", { class: "card" }, html("dt", {}, name), html("dd", {}, shown(value)));
 
 try {
-  for (let before; ; ) {
+  for (let listings; ; ) {
     const start = performance.now(), overview = await ask("overview");
-    if (!before) setUp(overview);
-    if (before !== (before = JSON.stringify(overview))) show(overview);
     // A large study is asked less often, so that the server's time goes to its people.
-    await sleep(Math.max(REFRESH_SECONDS, (30 * (performance.now() - start)) / 1000));
+    const pause = Math.max(REFRESH_SECONDS, (30 * (performance.now() - start)) / 1000);
+    listings ??= setUp(overview);
+    $("#facts").replaceChildren(...Object.entries(overview.facts).map(fact));
+    for (const [k, table] of listings.entries()) await table.refresh(overview.tables[k]);
+    await sleep(pause);
   }
 } catch (error) {
   trouble(error.message);

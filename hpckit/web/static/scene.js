@@ -1,6 +1,6 @@
 // The quadrotor's world and its displays, laid out as in the paper's Fig. 3.
 
-const WIDTH = 1280, INK = "#1d2127", GREEN = "#1b6e21", RED = "#c62828";
+const WIDTH = 1280, INK = "#1d2127", BLUE = "#1558b0", GREEN = "#1b6e21", RED = "#c62828";
 
 export function scene(canvas, world) {
   const scale = Math.min(WIDTH / (2 * world.half_width), WIDTH / world.ceiling);
@@ -24,7 +24,7 @@ export function scene(canvas, world) {
     context.translate(...at(x, y));
     context.rotate(roll);
     box(INK, -34, -19, 68, 5, 2);
-    box("#1558b0", -13, -25, 26, 16, 6);
+    box(BLUE, -13, -25, 26, 16, 6);
     for (const side of [-1, 1]) {
       box(INK, 32 * side - 2, -27, 4, 10);
       box("#59616c", 32 * side - 17, -30, 34, 3, 2);
@@ -42,7 +42,18 @@ export function scene(canvas, world) {
     box(INK, 149, y + 6, 2, 16);
   }
 
-  return ({ state: [x, y, roll, vx, vy], left }, shared) => {
+  // From the middle: the person's input above, and what the automation adds to it below.
+  function inputBars(name, given, added, y) {
+    const middle = WIDTH - 122, reach = 88;
+    text(name, WIDTH - 306, y + 16);
+    box("#d5d9df", middle - reach, y - 4, 2 * reach, 26, 4);
+    for (const [colour, value, top] of [[INK, given, y - 2], [BLUE, added, y + 10]]) {
+      box(colour, middle, top, reach * Math.min(Math.max(value, -1), 1), 10);
+    }
+    box(INK, middle - 1, y - 8, 2, 34);
+  }
+
+  return ({ state: [x, y, roll, vx, vy], left, given, added }, shared) => {
     const sky = context.createLinearGradient(0, 0, 0, height);
     sky.addColorStop(0, "#bcd9f5");
     sky.addColorStop(1, "#eef6fc");
@@ -56,11 +67,18 @@ export function scene(canvas, world) {
 
     box("#fffd", 16, 16, 130, 44, 8);
     text(`${left.toFixed(1)} s`, 130, 46, INK, "right");
-    box(shared ? "#1558b0" : "#fffd", WIDTH / 2 - 115, 16, 230, 44, 8);
+    box(shared ? BLUE : "#fffd", WIDTH / 2 - 115, 16, 230, 44, 8);
     text(`Automation ${shared ? "on" : "off"}`, WIDTH / 2, 46, shared ? "#fff" : INK, "center");
     box("#fffd", 16, height - 156, 268, 130, 8);
     gauge("Speed", Math.hypot(vx, vy), world.safe_speed, " m/s", height - 122);
     gauge("Tilt", (Math.abs(roll) * 180) / Math.PI, world.safe_roll, "°", height - 64);
+    if (added) {
+      box("#fffd", WIDTH - 324, height - 166, 308, 140, 8);
+      text("You", WIDTH - 306, height - 134);
+      text("+ Automation", WIDTH - 34, height - 134, BLUE, "right");
+      inputBars("Thrust", given[0], added[0], height - 110);
+      inputBars("Roll", given[1], added[1], height - 66);
+    }
     quadrotor(x, y, roll);
   };
 }

@@ -1,11 +1,19 @@
 // What both studies share: entering, the questionnaire and the completion code.
 
-import { $, html, trouble } from "./dom.js";
+import { closing } from "./closing.js";
+import { $, html, next, trouble } from "./dom.js";
 import { call, Refusal, takeFragment } from "./server.js";
 
 const query = new URLSearchParams(location.search);
 const key = query.get("study") ?? "";
 const tokenName = (worker) => `hpckit ${key} ${worker.normalize("NFKC").trim().toLowerCase()}`;
+const assignment = query.get("assignmentId");
+const NOTICES = {
+  repeated: "You had already answered that, and your first answer counts.",
+  outdated: "That pair had been replaced in another tab, so your answer to it was not stored.",
+  passed_over: "A video could not be played, so its pair was passed over. The study's owner has been told.",
+  again: "Your last answer was taken back. Please answer this pair again.",
+};
 
 function sheet(...children) {
   $("#sheet")?.remove();
@@ -28,30 +36,45 @@ function submitted(label, children, send) {
   });
 }
 
+const introduction = (about) => [
+  html("h1", {}, about.title),
+  html("p", {}, about.instructions),
+  about.simulated && html("p", { class: "quiet" }, "These trajectories are simulated."),
+  about.needs && html("p", {}, html("strong", {}, `You need ${about.needs}.`)),
+];
+
+// What must happen before this person can enter, if anything.
+function obstacle() {
+  if (assignment === "ASSIGNMENT_ID_NOT_AVAILABLE") return "This is a preview. Accept the HIT to begin.";
+  try {
+    localStorage.getItem(key);
+  } catch {
+    if (top === self) return "To keep your place, this study needs to store data in your browser. Please allow that, and reload.";
+    return html("a", { href: location.href, target: "_blank" }, "Your browser cannot keep your place in this frame. Open the study in a new tab.");
+  }
+}
+
 async function enter(about) {
-  const named = ["worker", "PROLIFIC_PID", "workerId"].map((name) => query.get(name)).find(Boolean) ?? "";
+  const fromPlatform = query.get("PROLIFIC_PID") || query.get("workerId"), named = query.get("worker") || fromPlatform || "";
+  const join = (worker, token) => call("join", key, { worker, token, query: Object.fromEntries(query) });
   for (const token of [takeFragment(), localStorage.getItem(tokenName(named))]) {
     const state = token && (await call("state", token).catch(() => null));
     if (!state) continue;
     localStorage.setItem(tokenName(named), token);
-    return { token, state };
+    return { token, state: assignment ? await join(named, token) : state };
   }
 
   const id = html("input", { name: "worker", value: named, required: "", maxlength: 100, autocomplete: "off" });
-  const parts = [
-    html("h1", {}, about.title),
-    html("p", {}, about.instructions),
-    about.simulated && html("p", { class: "quiet" }, "These trajectories are simulated."),
-    about.needs && html("p", {}, html("strong", {}, `You need ${about.needs}.`)),
-    html("label", {}, "Your id", id),
-  ];
-  return submitted("Begin", parts, async () => {
+  // The platform pays this id, and opens the link with it again. A placeholder must be typed over.
+  id.readOnly = named === fromPlatform && !named.includes("{");
+  return submitted("Begin", [...introduction(about), html("label", {}, "Your id", id)], async () => {
     const worker = id.value.trim();
     const bytes = [...crypto.getRandomValues(new Uint8Array(16))];
     const token = localStorage.getItem(tokenName(worker)) ?? bytes.map((byte) => byte.toString(16).padStart(2, "0")).join("");
     localStorage.setItem(tokenName(worker), token);
-    const state = await call("join", key, { worker, token });
-    history.replaceState(null, "", `?${new URLSearchParams({ study: key, worker })}`);
+    const state = await join(worker, token);
+    query.set("worker", worker);
+    history.replaceState(null, "", `?${query}`);
     return { token, state };
   });
 }
@@ -82,24 +105,36 @@ function questionnaire({ questions, longest }, ask) {
   return done.finally(() => sessionStorage.removeItem(draft));
 }
 
+// Offers it on the sheet, if the task allows it. Resolves with the state after it.
+function takeBack({ retractable }, ask, onclick = null) {
+  const button = html("button", { type: "button", class: "aside", onclick }, "Take back my last answer");
+  if (retractable !== undefined) $("#sheet").append(button);
+  return next(button, "click").then(() => ask("take-back", { number: retractable }));
+}
+
 // `setUp({about, ask, token})` gives a function that takes a state of the task to the next state.
 export async function runStudy(setUp) {
   try {
-    const about = await call("about", key);
+    const about = await call("about", key), hindrance = obstacle();
     document.title = about.title;
+    if (hindrance) return sheet(...introduction(about), html("p", {}, html("strong", {}, hindrance)));
     let { token, state } = await enter(about);
     const ask = (path, body) => call(path, token, body);
     const advance = await setUp({ about, ask, token });
-    while (state.page === "task") {
-      $("#sheet")?.remove();
-      $("#task").hidden = false;
-      state = await advance(state);
-      trouble(state.repeated ? "You had already answered that, and your first answer counts." : "");
+    for (let isFresh = false; ; isFresh = true) {
+      trouble(NOTICES[Object.keys(NOTICES).find((name) => state[name])] ?? "");
+      if (state.page === "task") {
+        $("#sheet")?.remove();
+        $("#task").hidden = false;
+        state = await advance(state);
+      } else if (state.page === "questions") {
+        state = await Promise.race([questionnaire(state, ask), takeBack(state, ask)]);
+      } else {
+        state = await takeBack(state, ask, closing(sheet(), state, assignment, isFresh));
+      }
     }
-    if (state.page === "questions") state = await questionnaire(state, ask);
-    const code = html("p", { id: "code" }, state.code);
-    sheet(html("h1", {}, "Thank you"), html("p", {}, "Everything is saved. Your completion code is:"), code);
   } catch (error) {
+    trouble("");
     sheet(html("p", { class: "fault", role: "alert" }, error.message));
     if (!(error instanceof Refusal)) throw error;
   }
