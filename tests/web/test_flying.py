@@ -173,6 +173,7 @@ def test_a_trial_has_its_delay_and_a_pilot_their_flag(serve):
     first, _ = server.owner.download("trials.csv").to_dict("records")
     assert 0.6 <= float(first["delay"]) <= float(first["longest_delay"])
     assert first["interruptions"] == "0", "a slow connection that is steady is no stall"
+    assert hk.read("flights.db", where="delay<0.6")["participant"].values.tolist() == ["idle"]
     people = server.owner.download("people.csv")
     assert people[["finished", "seconds", "flag"]].values.tolist() == [
         ["True", "0.5", "steered"],

@@ -226,3 +226,22 @@ def test_each_episode_of_a_joined_file_shows_only_its_own_frames(serve, new_page
     labels = hk.LabelStore("labels.db").labels()
     assert seen == [[int(label.left), int(label.right)] for label in labels]
     assert not server.owner.table("unplayed")
+
+
+@pytest.mark.browser
+def test_an_episode_that_its_joined_file_lacks_is_passed_over(serve, new_page):
+    table = pd.read_parquet(path := lerobot("v3.0") / "meta/episodes/chunk-000/file-000.parquet")
+    table.loc[2, f"videos/{FRONT}/to_timestamp"] = 6
+    table.to_parquet(path)
+    server = serve("label", "set")
+    ready(page := begin(new_page(server.link), "w"), 0)
+    page.get_by_role("button", name="Tie").click()
+    expect(page.locator("#code")).to_be_visible()
+    [label] = hk.LabelStore("labels.db").labels()
+    assert {label.left, label.right} == {"0", "1"}
+    assert [row["trajectory"] for row in server.owner.table("unplayed")] == ["2"]
+
+
+def test_a_real_dataset_without_its_videos_is_animated(serve, public_data):
+    [info] = (public_data / "lerobot").rglob("meta/info.json")
+    assert serve("label", info.parents[1]).summary["shown_as"].startswith("animations")
