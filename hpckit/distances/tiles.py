@@ -7,8 +7,10 @@ import numpy as np
 
 from hpckit.distances.tiling import Measure, Tiling
 from hpckit.engine.engine import Engine
+from hpckit.engine.threads import stop_if_abandoned
 from hpckit.store.matrix_store import Block, StoredTiles
 from hpckit.store.trajectories import Trajectories
+from hpckit.store.visibility import wait_for_arrival
 
 _LIGHT_BYTES = 8 << 30
 _COPYING_SHARE = 0.01
@@ -84,12 +86,40 @@ class _Writing:
         self.tiles.write(self.plan(index))
 
 
+@dataclasses.dataclass(frozen=True)
+class _WritingShards:
+    """One task computes all the tiles of a shard, and of its mirror image."""
+
+    plan: TilePlan
+    tiles: StoredTiles
+    shard_of_tile: np.ndarray
+    """The task that each tile belongs to, or -1 if it is not wanted."""
+
+    def __call__(self, shard: int) -> None:
+        indices = np.flatnonzero(self.shard_of_tile == shard).tolist()
+        index_of = {self.plan.tiling.block(index): index for index in indices}
+
+        def compute(block: Block) -> dict[Block, np.ndarray]:
+            stop_if_abandoned()
+            return self.plan(index_of[block])
+
+        self.tiles.fill(index_of, compute, mirrored=self.plan.tiling.symmetric)
+
+
 def missing_tasks(engine: Engine, tiling: Tiling, tiles: StoredTiles) -> np.ndarray:
     """Check the stored tiles, and return a mask of the tasks whose tiles are absent or damaged."""
-    rows = np.flatnonzero(tiles.present().any(axis=1))
-    engine.run(tiles.discard_damaged, rows, "Checking tiles", light=tiles.nbytes < _LIGHT_BYTES)
-    present = tiles.present()
-    return ~tiling.by_task(present & present.T if tiling.symmetric else present)
+    files = tiles.files_present()
+
+    def forget(row: int, damaged_columns: list[int]) -> None:
+        files[row, damaged_columns] = False
+
+    rows, is_light = np.flatnonzero(files.any(axis=1)), tiles.nbytes < _LIGHT_BYTES
+    engine.run(tiles.discard_damaged, rows, "Checking tiles", receive=forget, light=is_light)
+    return ~_done(tiling, tiles.tiles_in(files))
+
+
+def _done(tiling: Tiling, present: np.ndarray) -> np.ndarray:
+    return tiling.by_task(present & present.T if tiling.symmetric else present)
 
 
 def compute_tiles(
@@ -100,7 +130,16 @@ def compute_tiles(
 ) -> None:
     """Run the tasks in a mask. Workers write stored tiles themselves, and send back others."""
     indices, label = np.flatnonzero(tasks), "Computing tiles"
-    if isinstance(into, StoredTiles):
+    if not isinstance(into, StoredTiles):
+        engine.run(plan, indices, label, costs=plan.costs(), receive=lambda _, tiles: into(tiles))
+        return
+    if into.span == (1, 1):
         engine.run(_Writing(plan, into), indices, label, costs=plan.costs())
     else:
-        engine.run(plan, indices, label, costs=plan.costs(), receive=lambda _, tiles: into(tiles))
+        files = into.files_present()
+        numbers = np.arange(files.size, dtype=np.int32).reshape(files.shape)
+        shard_of_tile = plan.tiling.by_task(into.tiles_in(numbers))
+        writing = _WritingShards(plan, into, np.where(tasks, shard_of_tile, -1))
+        costs = np.bincount(shard_of_tile, plan.costs() * tasks)
+        engine.run(writing, np.unique(shard_of_tile[tasks]), label, costs=costs)
+    wait_for_arrival(lambda: bool(_done(plan.tiling, into.present())[tasks].all()), into.root)

@@ -3,14 +3,16 @@
 import functools
 import itertools
 import os
+import threading
 from collections.abc import Callable, Collection
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from typing import Any
 
 import threadpoolctl
 
 _GRACE_SECONDS = 3
+_this_thread = threading.local()
 
 ONE_BLAS_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 """The environment of a worker, whose CPUs each run a task of their own."""
@@ -30,16 +32,23 @@ def blas_threads(count: int) -> AbstractContextManager:
     return _blas().limit(limits=count)
 
 
+def stop_if_abandoned() -> None:
+    """A long task calls this now and then, so that it does not outlive Ctrl-C or an error."""
+    if hasattr(_this_thread, "run_ended") and _this_thread.run_ended.is_set():
+        raise CancelledError
+
+
 def run_on_threads(
     task: Callable[[int], Any],
     indices: Collection[int],
     deliver: Callable[[int, Any], None],
     threads: int,
 ) -> None:
-    busy = min(threads, len(indices))
+    busy, ended = min(threads, len(indices)), threading.Event()
     with blas_threads(threads // busy):
         # Even one task gets a thread: in this one, a long kernel would hold up Ctrl-C.
-        pool, waiting = ThreadPoolExecutor(busy, "hpckit"), map(int, indices)
+        pool = ThreadPoolExecutor(busy, "hpckit", setattr, (_this_thread, "run_ended", ended))
+        waiting = map(int, indices)
         running: dict[Future, int] = {}
         try:
             while True:
@@ -50,5 +59,6 @@ def run_on_threads(
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     deliver(running.pop(future), future.result())
         finally:
+            ended.set()
             pool.shutdown(wait=False, cancel_futures=True)
             wait([future for future in running if future.running()], _GRACE_SECONDS)

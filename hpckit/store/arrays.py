@@ -13,7 +13,7 @@ import numpy as np
 import zarr
 from zarr.codecs import BytesCodec, Crc32cCodec
 
-from hpckit.store import folders
+from hpckit.store import folders, shards
 
 _LABELS_PER_CHUNK = 1 << 16
 _LAYOUT = "shape", "data_type", "chunk_grid", "chunk_key_encoding", "codecs", "dimension_names"
@@ -28,12 +28,14 @@ def create_array(
     chunks: Sequence[int],
     dtype: Any,
     attrs: Mapping[str, Any] | None = None,
+    shard_shape: Sequence[int] | None = None,
 ) -> zarr.Array:
     # Compression saves 6% on floats and misses flipped bits. A checksum catches them.
     return zarr.create_array(
         path,
         shape=tuple(map(int, shape)),
         chunks=tuple(map(int, chunks)),
+        shards=tuple(shard_shape) if shard_shape else None,
         dtype=dtype,
         fill_value=np.nan if np.dtype(dtype).kind == "f" else None,
         compressors=[Crc32cCodec()],
@@ -98,6 +100,12 @@ def read_labels(path: Path) -> tuple[np.ndarray, dict[str, Any]]:
     return values.astype(object) if values.dtype.kind in "TU" else values, attrs
 
 
+def is_intact_chunk(file: Path, chunks_in_file: int) -> bool:
+    if chunks_in_file > 1:
+        return shards.is_intact_shard(file, chunks_in_file)
+    return shards.is_intact(file.read_bytes())
+
+
 Key = slice | np.ndarray | int
 """What is asked of one dimension."""
 
@@ -114,6 +122,8 @@ class StoredArray:
         self.zarr = self._opened()
         # Other writers leave out the chunks that hold only the fill value.
         self.has_checksums = Crc32cCodec() in self.zarr.compressors
+        self._file_shape = self.zarr.shards or self.zarr.chunks
+        self.chunks_in_file = math.prod(self._file_shape) // math.prod(self.zarr.chunks)
         codecs = getattr(self.zarr.metadata, "codecs", ())
         self._is_plain = (
             codecs == (BytesCodec(endian="little"), Crc32cCodec())
@@ -191,9 +201,9 @@ class StoredArray:
         return out if order is None else out[np.argsort(order)]
 
     def _files(self, keys: tuple[Key, ...] = ()) -> list[Path]:
-        """The chunks that these keys touch. A dimension that has no key is taken whole."""
+        """The files that these keys touch. A dimension that has no key is taken whole."""
         numbers = []
-        for axis, (size, chunk) in enumerate(zip(self.zarr.shape, self.zarr.chunks, strict=True)):
+        for axis, (size, chunk) in enumerate(zip(self.zarr.shape, self._file_shape, strict=True)):
             key = keys[axis] if axis < len(keys) else slice(None)
             if isinstance(key, slice) and key.step in (None, 1):
                 start, stop, _ = key.indices(size)
@@ -209,12 +219,13 @@ class StoredArray:
 
     def _check_chunk(self, file: Path, size_only: bool = False) -> None:
         try:
-            if size_only:
+            if size_only and self.chunks_in_file > 1:
+                is_intact = shards.is_intact_shard(file, self.chunks_in_file, index_only=True)
+            elif size_only:
                 size = math.prod(self.zarr.chunks) * self.zarr.dtype.itemsize + 4
                 is_intact = file.stat().st_size == size
             else:
-                content = file.read_bytes()
-                is_intact = content[-4:] == google_crc32c.value(content[:-4]).to_bytes(4, "little")
+                is_intact = is_intact_chunk(file, self.chunks_in_file)
         except FileNotFoundError:
             raise self._damaged(file, "is missing") from None
         if not is_intact:

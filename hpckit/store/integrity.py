@@ -5,7 +5,7 @@ from pathlib import Path
 
 import xxhash
 
-from hpckit.store import folders
+from hpckit.store import folders, shards
 from hpckit.store.arrays import StoredArray
 
 _GLANCE_BYTES = 256 << 20
@@ -28,11 +28,14 @@ def fingerprint(path: Path) -> str:
     """Unlike the store's identity, this also changes when another program edits it in place."""
     digest = xxhash.xxh3_128(str(folders.identity_of(path)).encode())
     for folder in sorted(file.parent for file in path.glob("*/zarr.json")):
-        has_checksums = StoredArray(folder).has_checksums
+        array = StoredArray(folder)
         for file in sorted(filter(Path.is_file, folder.rglob("*"))):
             digest.update(os.fsencode(file.relative_to(path)))
+            has_checksums = array.has_checksums and file.name != "zarr.json"
+            if has_checksums and array.chunks_in_file > 1:
+                digest.update(shards.checksums(file, array.chunks_in_file))
             with file.open("rb") as content:
-                if has_checksums and file.name != "zarr.json":
+                if has_checksums:
                     content.seek(max(0, file.stat().st_size - 4))
                 digest.update(content.read())
     return digest.hexdigest()

@@ -1,6 +1,7 @@
 """The store for every result but a matrix: a Dataset, and until then the parts that make it."""
 
 import dataclasses
+import os
 import secrets
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from hpckit.errors import HpckitError
-from hpckit.store import folders
+from hpckit.store import folders, visibility
 from hpckit.store.arrays import StoredArray, read_labels, write_labels
 
 if TYPE_CHECKING:
@@ -47,11 +48,33 @@ class ResultStore:
         folders.require_same_store(self.path, self.attrs["store_id"])
         _write_part(self.scratch / f"{name}.npz", arrays)
 
+    def part_names(self) -> set[str]:
+        """Ask this before reading. To open an absent part would make NFS remember its absence."""
+        visibility.refresh(self.scratch)
+        names = os.listdir(self.scratch) if self.scratch.is_dir() else []
+        return {name.removesuffix(".npz") for name in names if name.endswith(".npz")}
+
     def read_part(self, name: str) -> Arrays | None:
         return _read_part(self.scratch / f"{name}.npz")
 
     def discard_part(self, name: str) -> None:
         (self.scratch / f"{name}.npz").unlink(missing_ok=True)
+
+    def bundle(self, series: str, parts: Mapping[str, Arrays]) -> None:
+        """Put these stored parts into one file, so that many tasks do not mean many files."""
+        arrays = {f"{name}/{key}": part[key] for name, part in parts.items() for key in part}
+        _write_part(self.scratch / f"{series}-{secrets.token_hex(4)}.bundle", arrays)
+        for name in parts:
+            self.discard_part(name)
+
+    def bundled(self, series: str) -> Iterator[tuple[str, Arrays]]:
+        """The parts in the intact bundles of a series, with their names."""
+        for file in self.scratch.glob(f"{series}-*.bundle"):
+            parts: dict[str, dict[str, np.ndarray]] = {}
+            for path, values in (_read_part(file) or {}).items():
+                name, key = path.split("/", 1)
+                parts.setdefault(name, {})[key] = values
+            yield from parts.items()
 
     def parts(self) -> Iterator[Arrays]:
         return _parts_in(self.scratch)

@@ -139,7 +139,7 @@ def test_a_job_sees_new_content_under_an_old_size_and_time():
 
 
 def test_dask_workers_stop_too(monkeypatch):
-    after(monkeypatch, matrix_store.StoredTiles, "present", CHANGES["replace"])
+    after(monkeypatch, matrix_store.StoredTiles, "files_present", CHANGES["replace"])
     with pytest.raises(hk.HpckitError, match=CHANGED):
         hk.dtw_matrix("x.zarr", out="d.zarr", workers=1)
     assert not matrix_store.tiles_present(Path("d.zarr")).any()
