@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import hpckit as hk
-from benchmarks import learning, preferences, robots, studies, web, wide
+from benchmarks import designs, learning, preferences, robots, studies, web, wide
 from benchmarks.harness import Timing, heading, memory, ratio, row, seconds, walks
 
 _DTW_COLUMNS = "hpckit", "Fastest peer", "Ratio", "float32 against float64", "Peak MB, ours / peer"
@@ -189,5 +189,6 @@ SUITES = {
         *robots.SUITES,
         *preferences.SUITES,
         *studies.SUITES,
+        *designs.SUITES,
     )
 }

@@ -8,13 +8,14 @@ from hpckit.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from hpckit.clustering.public import cluster, sample
-    from hpckit.distances.public import dtw_matrix, dtw_path, mmd_matrix, mmd_test, neighbors
+    from hpckit.distances.public import dtw_matrix, dtw_path, mmd_matrix, neighbors
     from hpckit.engine.cluster import slurm_cluster
     from hpckit.manipulation.public import features, keyframes
     from hpckit.preferences.label_store import LabelStore
     from hpckit.preferences.protocol import Labeling
     from hpckit.preferences.ranking import fit_preferences
     from hpckit.stages.estimator import StageClassifier
+    from hpckit.statistics.public import mmd_test
     from hpckit.store.datasets import from_arrays, read, select, write
     from hpckit.studies.running import study
     from hpckit.workflow.running import run
@@ -49,8 +50,9 @@ __all__ = [
 # Imported on first use, so that `import hpckit` and `hpckit --help` stay quick.
 _HOMES = {
     **dict.fromkeys(
-        ["dtw_matrix", "dtw_path", "mmd_matrix", "mmd_test", "neighbors"], "hpckit.distances.public"
+        ["dtw_matrix", "dtw_path", "mmd_matrix", "neighbors"], "hpckit.distances.public"
     ),
+    "mmd_test": "hpckit.statistics.public",
     **dict.fromkeys(["from_arrays", "read", "select", "write"], "hpckit.store.datasets"),
     **dict.fromkeys(["cluster", "sample"], "hpckit.clustering.public"),
     **dict.fromkeys(["features", "keyframes"], "hpckit.manipulation.public"),

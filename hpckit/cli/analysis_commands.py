@@ -65,7 +65,7 @@ def compare(
     compute: Compute = COMPUTE,
     as_json: Json = False,
 ) -> None:
-    """Test by MMD and permutation whether groups move differently. The same command resumes.
+    """Test by permutation whether groups differ in shape or duration. The same command resumes.
 
     Args:
         source: A store, or any source that import takes.

@@ -8,11 +8,12 @@ from pydantic import Field
 
 from hpckit.cli.printing import print_summary
 from hpckit.clustering.options import ClusterOptions, SampleOptions
-from hpckit.distances.options import DistanceOptions, GroupTestOptions, NeighborOptions, WarpOptions
+from hpckit.distances.options import DistanceOptions, NeighborOptions, WarpOptions
 from hpckit.engine.options import ComputeOptions
 from hpckit.parameters import Parameters
 from hpckit.preferences.options import RankOptions
 from hpckit.stages.options import ClassifierOptions
+from hpckit.statistics.options import GroupTestOptions
 from hpckit.store.options import ReadOptions, TextOptions
 from hpckit.studies.options import StudyOptions
 from hpckit.version import VERSION

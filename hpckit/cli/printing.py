@@ -27,7 +27,7 @@ def _lines(key: str, value: Any) -> list[str]:
         return [f"{name}: {value_text(text)}" for name, text in value.items()]
     if key == "shape":
         return [" x ".join(map(value_text, value))]
-    return value if key == "notes" else [value_text(value)] * (value != [])
+    return value if key in ("notes", "design") else [value_text(value)] * (value != [])
 
 
 def print_summary(summary: Mapping[str, Any], as_json: bool) -> None:

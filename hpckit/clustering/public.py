@@ -9,13 +9,13 @@ import numpy as np
 from hpckit.clustering.options import ClusterOptions, SampleOptions
 from hpckit.clustering.request import MATRICES, Clustering
 from hpckit.clustering.sampling import sampled
-from hpckit.distances.groups import Groups
 from hpckit.distances.inputs import open_sides
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.errors import HpckitError, explained_os_errors
 from hpckit.parameters import checked_together
 from hpckit.store import folders, names
+from hpckit.store.design import Groups
 from hpckit.store.importing import paths_in, trajectories_of
 from hpckit.store.in_memory import as_variable, in_order_of, loaded, to_dataset
 from hpckit.store.matrix_store import open_matrix

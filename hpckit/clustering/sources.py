@@ -21,6 +21,7 @@ from hpckit.errors import HpckitError, listing
 from hpckit.store import folders, names
 from hpckit.store.in_memory import loaded, real_numbers
 from hpckit.store.matrix_store import open_matrix
+from hpckit.store.rotations import Rotations
 from hpckit.store.trajectories import FEATURES, SIMULATED, Trajectories, digest_of, numbered
 from hpckit.store.trajectory_store import steps_of
 
@@ -108,9 +109,13 @@ class Criterion:
     channels: list[str]
     weight: float
     options: DistanceOptions
+    rotations: Rotations
 
     def matrix(self, trials: Trajectories) -> Matrix:
-        return Matrix([trials.with_channels(self.channels)], self.options)
+        return Matrix([trials.with_channels(self.channels)], self.options, rotations=self.rotations)
+
+    def compared(self, trials: Trajectories) -> Trajectories:
+        return self.rotations.apply(trials.with_channels(self.channels))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,36 +136,37 @@ class Criteria:
 
     def __init__(self, trials: Trajectories, options: ClusterOptions, folder: Path | None) -> None:
         """With a `folder`, each matrix is kept there under a name that follows from its inputs."""
-        self.trials, self.ids, self.variables = trials.bare(), trials.ids, trials.variables
+        whole = Matrix([trials], options.distance())
+        self.recorded, self.ids, self.variables = trials, trials.ids, trials.variables
+        self.trials = whole.clock.apply()[0].bare()
         self.is_simulated, self.dtype, self._folder = (
             trials.is_simulated,
             np.dtype(options.dtype),
             folder,
         )
         self.criteria, self.fitted, self.paths = (
-            _criteria(trials, options),
+            _criteria(trials, options, whole.rotations),
             list[Fitted](),
             list[Path](),
         )
         self.copies = min(2, len(self.criteria))
-        self.parameters: dict[str, Any] = Matrix([trials], options.distance()).parameters | {
+        self.parameters: dict[str, Any] = whole.parameters | {
             "criteria": {own.name: own.weight for own in self.criteria},
             "channels": list(dict.fromkeys(name for own in self.criteria for name in own.channels)),
         }
         self.parameters.pop("seed", None)
+        self.parameters |= {name: value for name, value in whole.conventions().items() if value}
 
     def digest(self) -> str:
         return digest_of(self.trials.replace(variables=self.variables))
-
-    @functools.cached_property
-    def _spreads(self) -> dict[str, float]:
-        return dict(zip(self.trials.channels, Survey.of([self.trials]).spread, strict=True))
 
     def _scaled_by_all(self, criterion: Criterion) -> Criterion:
         """A sample's distances must be the whole's, so the z-scores become weights."""
         if criterion.options.scale != "zscore":
             return criterion
-        spreads = np.array([self._spreads[name] or np.inf for name in criterion.channels])
+        variances = Survey.of([criterion.compared(self.trials)]).spread ** 2
+        spreads = np.sqrt(criterion.rotations.summed(variances, criterion.channels))
+        spreads[spreads == 0] = np.inf
         weights = np.asarray(criterion.options.weights) / spreads / spreads
         changes = {"scale": "none", "weights": weights.tolist()} if weights.any() else {}
         return dataclasses.replace(criterion, options=criterion.options.model_copy(update=changes))
@@ -227,12 +233,14 @@ def _weighted(
         members = trials.take(groups == group)
         blocks.append(np.zeros((len(members), len(references))))
         for own in fitted if len(members) else ():
-            sides = (side.with_channels(own.criterion.channels) for side in (members, references))
+            sides = map(own.criterion.compared, (members, references))
             blocks[-1] += own.factor * own.measure(*sides)
     return blocks
 
 
-def _criteria(trials: Trajectories, options: ClusterOptions) -> list[Criterion]:
+def _criteria(
+    trials: Trajectories, options: ClusterOptions, rotations: Rotations
+) -> list[Criterion]:
     groups = dict.fromkeys((name.partition(".")[0] for name in trials.channels), 1.0)
     asked = options.criteria or (groups if FEATURES in trials.attrs else {})
     assert isinstance(asked, dict)
@@ -252,6 +260,7 @@ def _criteria(trials: Trajectories, options: ClusterOptions) -> list[Criterion]:
             own,
             weight / total,
             options.distance().model_copy(update={"weights": [weights[c] for c in own]}),
+            rotations.among(own),
         )
         for name, own in chosen.items()
         if (weight := asked.get(name, 1))

@@ -43,7 +43,7 @@ def trajectories(source: Criteria, medoids: np.ndarray, seed: int, with_shares: 
     """The first medoids' steps, and under DTW each channel's share of the distance."""
     channels = source.parameters["channels"]
     trials = source.trials.with_channels(channels)
-    firsts = trials.take(medoids[:_MOST_MEDOIDS])
+    firsts = source.recorded.with_channels(channels).take(medoids[:_MOST_MEDOIDS])
     views = {
         "channel": ("channel", np.array(channels, object)),
         "medoid_signal": (("medoid_step", "channel"), firsts.values()),
@@ -65,13 +65,14 @@ def _shares(source: Criteria, trials: Trajectories, seed: int) -> np.ndarray:
     rows, pairs = np.unique(pairs, return_inverse=True)
     trials = trials.take(rows)
     trials = trials.with_steps(trials.values(), None)
-    for own in source.fitted:
-        side, parts = (
-            trials.with_channels(own.criterion.channels),
-            np.zeros(len(own.criterion.channels)),
+    for fitted in source.fitted:
+        criterion = fitted.criterion
+        side = criterion.compared(trials)
+        parts = sum(
+            fitted.measure.by_channel(side.take([first]), side.take([second]))
+            for first, second in pairs.reshape(-1, 2).tolist()
         )
-        for first, second in pairs.reshape(-1, 2).tolist():
-            parts += own.measure.by_channel(side.take([first]), side.take([second]))
-        columns = [trials.channels.index(name) for name in side.channels]
-        shares[columns] += own.mean * parts / (parts.sum() or 1)
+        parts = criterion.rotations.summed(parts, criterion.channels)
+        columns = [trials.channels.index(name) for name in criterion.channels]
+        shares[columns] += fitted.mean * parts / (parts.sum() or 1)
     return shares

@@ -11,7 +11,6 @@ resume like any matrix, and no matrix of trajectories is ever held.
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 
@@ -19,68 +18,14 @@ from hpckit.distances.mmd import PathMmd, StatesMmd
 from hpckit.distances.tiles import TilePlan, compute_tiles, missing_tasks
 from hpckit.distances.tiling import Tiling
 from hpckit.engine.engine import Engine
-from hpckit.errors import HpckitError
-from hpckit.store import names
+from hpckit.store.design import Groups
 from hpckit.store.matrix_store import Block, MatrixStore
 from hpckit.store.trajectories import Trajectories
 
 # A fixed number, since the order of the sums must not depend on the workers at hand.
 GROUP_SLOTS = 4
-EACH_TRAJECTORY = "trajectory"
-_NO_GROUP = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"]
 # A difference below this share of its terms is rounding error, as when a group meets itself.
 _NOISE = {"float64": 1e-13, "float32": 1e-6}
-
-
-@dataclasses.dataclass(frozen=True)
-class Groups:
-    labels: np.ndarray
-    codes: np.ndarray
-    """The position in `labels` of each trajectory's group."""
-
-    @classmethod
-    def of(cls, side: Trajectories, by: str) -> Self:
-        """A set without the variable has each trajectory as its own group."""
-        if (name := names.find(by, side.variables)) is None:
-            return cls(side.ids, np.arange(len(side)))
-        values = side.variables[name]
-        if (absent := is_absent(values)).any():
-            raise HpckitError(
-                f"Trajectory {side.ids[absent.argmax()]!r} has no {name}. Fill it in, or leave "
-                "such trajectories out with hk.select."
-            )
-        labels, codes = np.unique(values, return_inverse=True)
-        if values.dtype != object:
-            return cls(labels, codes)
-        spelled: dict[str, str] = {}
-        for label in labels:
-            # "a" and "A", or "Aa" and "AA", may well be two groups. "Manual" and "manual" are not.
-            twin = spelled.setdefault(names.folded(label).rstrip("."), label)
-            if twin != label and (len(label) > 2 or not label.isalpha()):
-                raise HpckitError(
-                    f"The {name} has both {twin!r} and {label!r}. Spell them alike if they are one "
-                    "group, and rename one if not."
-                )
-        order = sorted(range(len(labels)), key=lambda k: names.natural_key(labels[k]))
-        return cls(labels[order], np.argsort(order)[codes])
-
-
-def is_absent(values: np.ndarray) -> np.ndarray:
-    return np.isin(values, _NO_GROUP) if values.dtype == object else values != values
-
-
-def groups_of(sides: Sequence[Trajectories], by: str) -> list[Groups]:
-    names.require(by, {name: None for side in sides for name in side.variables}, "variable")
-    return [Groups.of(side, by) for side in sides]
-
-
-def units_of(side: Trajectories, unit: str | None) -> tuple[str, Groups]:
-    """The name and the groups of what is independent: by default, people if the data has them."""
-    person = names.person_variable(side.variables, side.attrs.get("id_columns", ()))
-    unit = unit or person or EACH_TRAJECTORY
-    if unit == EACH_TRAJECTORY:
-        return unit, Groups(side.ids, np.arange(len(side)))
-    return unit, groups_of([side], unit)[0]
 
 
 @dataclasses.dataclass(frozen=True)

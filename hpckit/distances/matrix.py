@@ -1,13 +1,14 @@
 """A request for a distance matrix, and its computation in memory."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from hpckit.distances.dtw import Dtw
-from hpckit.distances.groups import GROUP_SLOTS, grouped_mmd, groups_of
+from hpckit.distances.groups import GROUP_SLOTS, grouped_mmd
 from hpckit.distances.inputs import channel_weights
 from hpckit.distances.mmd import median_bandwidth, mmd_measure
 from hpckit.distances.options import DistanceOptions
@@ -16,7 +17,11 @@ from hpckit.distances.tiles import TilePlan, compute_tiles
 from hpckit.distances.tiling import Tiling
 from hpckit.engine.engine import Engine
 from hpckit.store import capacity
+from hpckit.store.channel_kinds import Kinds, kinds_of
+from hpckit.store.clock import CommonClock
+from hpckit.store.design import groups_of
 from hpckit.store.matrix_store import Block
+from hpckit.store.rotations import Rotations
 from hpckit.store.trajectories import SIMULATED, Trajectories
 from hpckit.version import VERSION
 
@@ -26,23 +31,48 @@ SMALLER = "Take a sample with hk.select or, if only the nearest matter, use `hpc
 class Matrix:
     """One request for a matrix. Making it reads no steps, so what cannot fit is refused at once."""
 
-    def __init__(self, sides: Sequence[Trajectories], options: DistanceOptions) -> None:
-        self.options = options
-        self.groups = groups_of(sides, options.by) if options.by else None
-        self.notes = [SIMULATED] if any(side.is_simulated for side in sides) else None
-        self.sides = [side.bare() for side in sides]
-        labels = [own.labels for own in self.groups] if self.groups else [s.ids for s in sides]
+    def __init__(
+        self,
+        recorded: Sequence[Trajectories],
+        options: DistanceOptions,
+        rate: float | None = None,
+        rotations: Rotations | None = None,
+    ) -> None:
+        """`rate` and `rotations` are those of another set that these must be comparable with."""
+        self.recorded, self.options = recorded, options
+        self._rate, self._rotations = rate, rotations
+        self.groups = groups_of(recorded, options.by) if options.by else None
+        self.notes = [SIMULATED] if any(side.is_simulated for side in recorded) else None
+        labels = [own.labels for own in self.groups] if self.groups else [s.ids for s in recorded]
         self.labels = labels[0], labels[-1]
         self.shape = len(labels[0]), len(labels[-1])
         self.size = self.shape[0] * self.shape[1] * np.dtype(options.dtype).itemsize
-        self.weights = channel_weights(options.weights, sides[0].channels)
+        self.weights = channel_weights(options.weights, recorded[0].channels)
         self.parameters: dict[str, Any] = options.identity() | {
-            "channels": list(sides[0].channels),
+            "channels": list(recorded[0].channels),
             "weights": self.weights.tolist() if (self.weights != 1).any() else None,
         }
         self.name = f"A {self.shape[0]:,} x {self.shape[1]:,} matrix"
         if self.groups:
             capacity.require_memory(32 * self.shape[0] * self.shape[1], self.name, SMALLER)
+
+    @functools.cached_property
+    def clock(self) -> CommonClock:
+        return CommonClock(self.recorded, self._rate)
+
+    @functools.cached_property
+    def _kinds(self) -> Kinds | None:
+        return kinds_of(self.recorded) if self._rotations is None else None
+
+    @functools.cached_property
+    def rotations(self) -> Rotations:
+        is_centred = self.parameters["scale"] == "trajectory"
+        return self._rotations or Rotations.fit(self.recorded, self._kinds, is_centred)
+
+    @functools.cached_property
+    def sides(self) -> list[Trajectories]:
+        """The sets as they are compared: on one clock, with near rotations near in value."""
+        return [self.rotations.apply(side).bare() for side in self.clock.apply(self._kinds)]
 
     def in_memory(
         self, engine: Engine, fitted: dict[str, Any] | None = None
@@ -73,7 +103,10 @@ class Matrix:
 
     def fit(self, survey: Survey, sigma: float | None = None) -> dict[str, Any]:
         """All that is learnt from the data. A store keeps it, so a resumed run cannot differ."""
-        scaling = Scaling.fit(survey, self.parameters["scale"], self.weights, self.options.dtype)
+        channels = self.recorded[0].channels
+        survey = survey.pooled(self.rotations, channels)
+        weights = self.rotations.weights(self.weights, channels)
+        scaling = Scaling.fit(survey, self.parameters["scale"], weights, self.options.dtype)
         sigma = self.options.sigma or sigma
         if self.options.metric == "mmd" and sigma is None:
             sigma = median_bandwidth(self.options, scaling, self.sides)
@@ -85,12 +118,24 @@ class Matrix:
             return Dtw(self.options, scaling)
         return mmd_measure(self.options, scaling, fitted["sigma"], self.sides)
 
-    def provenance(self, fitted: dict[str, Any]) -> dict[str, Any]:
-        known = self.parameters | {
-            "sigma": fitted["sigma"],
-            "hpckit_version": VERSION,
-            "notes": self.notes,
+    def conventions(self) -> dict[str, Any]:
+        """What was done to make the recordings comparable. Each is None where nothing was."""
+        return {
+            "rate": self.clock.rate if self.clock.resampled else None,
+            "resampled": self.clock.resampled or None,
+            "rotations": self.rotations.described() or None,
         }
+
+    def provenance(self, fitted: dict[str, Any]) -> dict[str, Any]:
+        known = (
+            self.parameters
+            | self.conventions()
+            | {
+                "sigma": fitted["sigma"],
+                "hpckit_version": VERSION,
+                "notes": self.notes,
+            }
+        )
         return {name: value for name, value in known.items() if value is not None}
 
     def tiling(self, measure: Any, slots: int) -> Tiling:

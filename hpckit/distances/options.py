@@ -59,7 +59,7 @@ class WarpOptions(ScaleOptions):
     """DTW: divide the summed cost by the longer length."""
 
 
-class _Precision(Parameters):
+class Precision(Parameters):
     dtype: Annotated[Literal["float64", "float32"], BeforeValidator(_dtype_name)] = "float64"
     """float32 is about twice as fast, and good to about six digits."""
 
@@ -67,7 +67,7 @@ class _Precision(Parameters):
     """cuda is an NVIDIA GPU, for DTW and the states MMD."""
 
 
-class _MmdOptions(ScaleOptions):
+class MmdOptions(ScaleOptions):
     embedding: Literal["path", "states"] = "path"
     """MMD: a sample is a whole resampled trajectory, or a single time step."""
 
@@ -81,24 +81,12 @@ class _MmdOptions(ScaleOptions):
     """MMD: seeds the choice of samples for that median, and any permutations."""
 
 
-class NeighborOptions(_Precision, WarpOptions):
+class NeighborOptions(Precision, WarpOptions):
     k: int = Field(default=1, ge=1, le=10_000)
     """How many neighbors to find for each trajectory."""
 
 
-class GroupTestOptions(_Precision, _MmdOptions):
-    by: str
-    """The per-trajectory variable whose groups are compared."""
-
-    unit: str | None = None
-    """The variable that names independent units, or "trajectory". Default: the participant, if
-    the data has one."""
-
-    permutations: int = Field(default=9999, ge=1, le=100_000_000)
-    """The smallest p-value is 1 / (permutations + 1)."""
-
-
-class MetricOptions(_Precision, _MmdOptions, WarpOptions):
+class MetricOptions(Precision, MmdOptions, WarpOptions):
     """Those of both metrics."""
 
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hpckit.distances.dtw import Dtw
-from hpckit.distances.inputs import channel_weights, open_sides
+import numpy as np
+
+from hpckit.distances.inputs import open_sides
 from hpckit.distances.matrix import Matrix
 from hpckit.distances.neighbors import Search
-from hpckit.distances.options import DistanceOptions, GroupTestOptions, NeighborOptions, WarpOptions
-from hpckit.distances.permutation import GroupTest
-from hpckit.distances.scaling import Scaling, Survey
+from hpckit.distances.options import DistanceOptions, NeighborOptions, WarpOptions
+from hpckit.distances.scaling import Survey
 from hpckit.distances.stored import into_store
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
@@ -167,19 +167,22 @@ def dtw_path(x: Any, y: Any, *, among: Any = None, **options: Any) -> "xr.Datase
     import xarray as xr
 
     warp, reading = checked_together(options, WarpOptions, ReadOptions)
-    distance = warp.part(DistanceOptions)
     if among is None:
         first, second = (side if hasattr(side, "data_vars") else [side] for side in (x, y))
-        pair = sides = open_sides(first, second, reading)
+        sides = open_sides(first, second, reading)
+        rows = [np.arange(len(side)) for side in (sides[0], sides[-1])]
     else:
         sides = open_sides(among, None, reading)
-        pair = [sides[0].take(positions_of(sides[0], which)) for which in (x, y)]
-    if any(len(side) != 1 for side in pair):
+        rows = [positions_of(sides[0], which) for which in (x, y)]
+    if any(len(chosen) != 1 for chosen in rows):
         raise HpckitError("A warping path joins two single trajectories.")
-    weights = channel_weights(distance.weights, sides[0].channels)
-    scaling = Scaling.fit(Survey.of(sides), distance.identity()["scale"], weights, "float64")
-    value, steps = Dtw(distance, scaling).path(pair[0], pair[-1])
-    return xr.Dataset({"i": ("step", steps[:, 0]), "j": ("step", steps[:, 1]), "distance": value})
+    matrix, ends = Matrix(sides, warp.part(DistanceOptions)), (0, len(sides) - 1)
+    measure = matrix.measure(matrix.fit(Survey.of(matrix.sides)))
+    distance, steps = measure.path(
+        *(matrix.sides[k].take(r) for k, r in zip(ends, rows, strict=True))
+    )
+    i, j = map(matrix.clock.recorded_steps, ends, np.concatenate(rows), steps.T)
+    return xr.Dataset({"i": ("step", i), "j": ("step", j), "distance": distance})
 
 
 @explained_os_errors()
@@ -212,43 +215,3 @@ def neighbors(
     )
     with Engine(compute, client) as engine:
         return Search(open_sides(x, y, reading), own).computation().run(engine, out, overwrite)[0]
-
-
-@explained_os_errors()
-def mmd_test(
-    dataset: Any,
-    *,
-    by: str,
-    unit: str | None = None,
-    permutations: int = 9999,
-    seed: int = 0,
-    out: str | os.PathLike | None = None,
-    overwrite: bool = False,
-    client: Any = None,
-    **options: Any,
-) -> "xr.Dataset":
-    """Test by permutation whether the groups of a variable move alike.
-
-    Args:
-        dataset: Trajectories, as for `dtw_matrix`.
-        by: The per-trajectory variable that gives two or more groups.
-        unit: The variable that names independent units, or "trajectory". Default: the participant,
-            if the data has one. Units are permuted whole. If any unit has trials in several
-            groups, trials are permuted within each unit.
-        permutations: How many to draw.
-        seed: Seeds them, and the default bandwidth.
-        out: A result store to write. The same call resumes it.
-        overwrite: Replace a test at `out` and start again.
-        client: A Dask client to run on.
-        **options: `embedding`, `sigma`, `channels`, `threads` and the rest, as for `mmd_matrix`.
-
-    Returns:
-        A Dataset with the MMD `statistic`, its `pvalue`, and the `null` distribution.
-    """
-    given = {"by": by, "unit": unit, "permutations": permutations, "seed": seed}
-    own, reading, compute = checked_together(
-        options | given, GroupTestOptions, ReadOptions, ComputeOptions
-    )
-    with Engine(compute, client) as engine:
-        test = GroupTest(open_sides(dataset, None, reading)[0], own)
-        return test.computation().run(engine, out, overwrite)[0]

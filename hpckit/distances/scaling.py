@@ -10,6 +10,7 @@ import numpy as np
 from hpckit.errors import HpckitError
 from hpckit.kernels import moments
 from hpckit.kernels.packing import Series
+from hpckit.store.rotations import Rotations
 from hpckit.store.trajectories import Digest, Trajectories
 
 _LARGEST_SPREAD = 1e140
@@ -55,6 +56,16 @@ class Survey:
         spread[spread <= moments.ROUNDING_NOISE * np.abs(mean)] = 0
         typical = np.sort(sample, axis=0)[(len(sample) - 1) // 2]
         return cls(spread, typical, np.median(np.abs(sample - typical), axis=0), digests)
+
+    def pooled(self, rotations: Rotations, channels: Sequence[str]) -> Self:
+        """Give all the coordinates of a circle or sphere one spread, or scaling would bend it.
+
+        `channels` are those that were recorded, before `rotations` was applied.
+        """
+        if all(part.centre is not None for part in rotations.parts):
+            return self
+        variances = rotations.weights(rotations.summed(self.spread**2, channels), channels)
+        return dataclasses.replace(self, spread=np.sqrt(variances))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,6 +14,7 @@ from hpckit.engine.engine import Engine
 from hpckit.errors import HpckitError
 from hpckit.store import capacity, folders
 from hpckit.store.arrays import StoredArray
+from hpckit.store.clock import CommonClock
 from hpckit.store.matrix_store import DISTANCE, MatrixStore
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import on_disk
@@ -32,6 +33,7 @@ def into_store(
         if overwrite or folders.is_vacant(path):
             store = _start(matrix, engine, path)
         else:
+            matrix = _on_stored_clock(matrix, path) if extend else matrix
             store = _resume(matrix, engine, path, extend)
 
         tiling = Tiling(matrix.shape, store.distance.tile_shape, len(matrix.sides) == 1)
@@ -82,6 +84,16 @@ def _start(matrix: Matrix, engine: Engine, path: Path) -> MatrixStore:
     return _create(matrix, engine, path, request, matrix.fit(survey), keep_earlier=False)
 
 
+def _on_stored_clock(matrix: Matrix, path: Path) -> Matrix:
+    """New trajectories must not change the rate at which the old ones were compared."""
+    folders.read_attrs(path, folders.MATRIX)
+    stored = StoredArray(path / DISTANCE).zarr
+    earlier = [side.take(slice(n)) for side, n in zip(matrix.recorded, stored.shape, strict=False)]
+    return Matrix(
+        matrix.recorded, matrix.options, stored.attrs.get("rate") or CommonClock(earlier).rate
+    )
+
+
 def _resume(matrix: Matrix, engine: Engine, path: Path, extend: bool) -> MatrixStore:
     attrs, request = folders.read_attrs(path, folders.MATRIX), _request(matrix, matrix.sides)[0]
     before = attrs["request"]
@@ -95,6 +107,12 @@ def _resume(matrix: Matrix, engine: Engine, path: Path, extend: bool) -> MatrixS
     folders.require_same_request(path, before, request | digests)
     earlier = [side.take(slice(size)) for side, size in zip(matrix.sides, shape, strict=False)]
     if not digests.items() <= _request(matrix, earlier)[0].items():
+        if any(part.centre is None for part in matrix.rotations.parts):
+            raise HpckitError(
+                f"{path} cannot be extended: its trajectories have changed, or the new ones spread "
+                "the rotations over more than half a turn, which changes every distance. To start "
+                "again, use --overwrite."
+            )
         raise HpckitError(
             f"{path} cannot be extended: its {shape[0]:,} x {shape[1]:,} trajectories are not the "
             "first ones of this data, unchanged. Keep their order by importing with --append "

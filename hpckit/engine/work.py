@@ -90,15 +90,16 @@ class Work:
         receive: Callable[[int, Arrays], None],
         names: list[str] | None = None,
         engine: Engine | None = None,
+        prefix: str | None = None,
     ) -> None:
         """Hand `receive` the arrays of a task for each cost, in any order.
 
         A caller that gives its tasks `names` has read the `parts`, and asks only for what is
-        missing.
+        missing. Other parts are named by their `prefix`, or else by the order of the calls.
         """
         indices, store, engine = np.arange(len(costs)), self.store, engine or self.engine
         self._runs += 1
-        files = names or [f"{self._runs}-{index}" for index in range(len(costs))]
+        files = names or [f"{prefix or self._runs}-{index}" for index in range(len(costs))]
         if store is None:
             engine.run(task, indices, label, costs=costs, receive=receive)
             self.tasks["computed"] += len(costs)
@@ -127,11 +128,15 @@ class Work:
                 self._store.discard_part(name)
 
     def gathered(
-        self, task: Callable[[int], Arrays], costs: np.ndarray, label: str
+        self,
+        task: Callable[[int], Arrays],
+        costs: np.ndarray,
+        label: str,
+        prefix: str | None = None,
     ) -> dict[str, np.ndarray]:
         """Join each of the tasks' arrays end to end, in the tasks' order."""
         parts: dict[int, Arrays] = {}
-        self.run(task, costs, label, parts.__setitem__)
+        self.run(task, costs, label, parts.__setitem__, prefix=prefix)
         return {
             name: np.concatenate([parts[k][name] for k in range(len(costs))]) for name in parts[0]
         }

@@ -56,12 +56,16 @@ def _neighbors(result: "xr.Dataset") -> dict[str, Any]:
 
 
 def _comparison(result: "xr.Dataset") -> dict[str, Any]:
-    sizes = result[["trajectories", "units"]].to_dataframe().to_dict("index")
-    return {
-        "statistic": result["statistic"].item(),
-        "pvalue": result["pvalue"].item(),
-        "groups": {str(group): own for group, own in sizes.items()},
-    }
+    # A test that the first release stored looked at the shape alone.
+    numbers = "statistic", "pvalue", "shape_pvalue", "duration_pvalue"
+    findings = {n: result[n].item() for n in numbers if n in result and result[n].notnull()}
+    if "shape_pvalue" not in result:
+        findings["tested"] = "the shape alone. To test the duration too, use --overwrite"
+    if result.attrs.get("tested") == "trend":
+        return findings | {"values": "{:g} to {:g}".format(*result["group"].values[[0, -1]])}
+    columns = [name for name in ("trajectories", "units", "duration") if name in result]
+    sizes = result[columns].to_dataframe().to_dict("index")
+    return findings | {"groups": {str(group): row for group, row in sizes.items()}}
 
 
 def _counts(result: "xr.Dataset", variable: str) -> dict[str, int]:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hpckit.distances.groups import EACH_TRAJECTORY
 from hpckit.engine.work import Work
 from hpckit.errors import HpckitError
 from hpckit.stages.feasibility import feasible_stages
 from hpckit.stages.labels import Exemplars, stage_numbers
 from hpckit.stages.model import Model
 from hpckit.stages.options import ClassifierOptions, ValidationOptions
+from hpckit.store.design import EACH_TRAJECTORY
 from hpckit.store.result_store import Arrays
 
 if TYPE_CHECKING:

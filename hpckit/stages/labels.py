@@ -6,10 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from hpckit.distances.groups import Groups, is_absent, units_of
 from hpckit.errors import HpckitError, listing
 from hpckit.store import names
+from hpckit.store.channel_kinds import kinds_of, settled
+from hpckit.store.clock import CommonClock
+from hpckit.store.design import Groups, Units, is_absent
 from hpckit.store.in_memory import as_variable, in_order_of, loaded
+from hpckit.store.rotations import Rotations
 from hpckit.store.trajectories import Trajectories, digest_of, numbered
 from hpckit.store.trajectory_store import steps_of
 
@@ -110,6 +113,8 @@ class Exemplars:
     codes: np.ndarray
     recorded: tuple[str, ...]
     """All the channels of their dataset, in its order."""
+    rate: float | None = None
+    """The rate in Hz at which they, and any trials that have a clock, are compared."""
 
     @classmethod
     def among(
@@ -139,9 +144,10 @@ class Exemplars:
             )
         kept = trials.take(rows[chosen])
         kept = kept.with_channels(names.chosen(channels, kept.channels)) if channels else kept
-        return cls(
-            loaded(kept, steps_of(kept)), groups.labels, groups.codes[chosen], trials.channels
-        )
+        kept = loaded(kept, steps_of(kept))
+        clock = CommonClock([settled(kept, kinds_of([kept]))])
+        codes = groups.codes[chosen]
+        return cls(clock.apply()[0], groups.labels, codes, trials.channels, clock.rate)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -150,7 +156,10 @@ class Exemplars:
         return dataclasses.replace(self, trials=self.trials.take(rows), codes=self.codes[rows])
 
     def matched(self, trials: Trajectories) -> Trajectories:
-        """Other trials with the exemplars' channels. Unnamed ones are in the dataset's order."""
+        """Other trials with the exemplars' channels and on their clock.
+
+        Channels without names are taken to be in the order of the exemplars' dataset.
+        """
         used, recorded, given = self.trials.channels, self.recorded, trials.channels
         unnamed = numbered(len(given))
         if unnamed in (given, recorded) and len(given) == len(recorded):
@@ -167,7 +176,11 @@ class Exemplars:
                 f"The data has the channels {listing(given)}, and the exemplars have "
                 f"{listing(used)}. Name the channels alike, or fit on common ones with channels=."
             )
-        return trials.with_channels([str(name) for name in found]).replace(channels=used)
+        trials = trials.with_channels([str(name) for name in found]).replace(channels=used)
+        return CommonClock([trials], self.rate).apply(kinds_of([self.trials]))[0]
+
+    def compared(self, rotations: Rotations) -> Self:
+        return dataclasses.replace(self, trials=rotations.apply(self.trials))
 
     def unseen(self, trials: Trajectories, truth: np.ndarray) -> np.ndarray:
         """The true stage codes of these trials, but UNKNOWN for those that are exemplars."""
@@ -186,9 +199,10 @@ class Exemplars:
 
     def folds(self, unit: str | None, count: int) -> tuple[str, np.ndarray]:
         """The unit's name and each trial's fold. Units are dealt out in order of their stages."""
-        name, units = units_of(self.trials, unit)
+        # Where groups number their people alike, namesakes share a fold, in case they are one.
+        units = Units.of(self.trials, unit).by_id()
         mean_stage = np.bincount(units.codes, self.codes) / np.bincount(units.codes)
-        return name, np.argsort(np.argsort(mean_stage, kind="stable"))[units.codes] % count
+        return units.name, np.argsort(np.argsort(mean_stage, kind="stable"))[units.codes] % count
 
 
 def drawn(codes: np.ndarray, per_stage: int, seed: int) -> np.ndarray:

@@ -20,7 +20,9 @@ from hpckit.stages.selection import Settings, means_of, settle, space_of, view_r
 from hpckit.stages.spaces import stage_slices
 from hpckit.stages.views import VIEWS_PER_CHANNEL, ViewRule
 from hpckit.store import folders, names
+from hpckit.store.channel_kinds import DECLARED, NUMBER, kinds_of
 from hpckit.store.result_store import Arrays, open_result
+from hpckit.store.rotations import Rotations
 from hpckit.store.trajectories import BATCH_VALUES, Trajectories
 
 if TYPE_CHECKING:
@@ -37,6 +39,8 @@ class Model:
         self.exemplars, self.options = exemplars, options
         self.settings = settings or settle(exemplars, options)
         self._stages = stage_slices(exemplars.codes, len(exemplars.classes))
+        self._rotations = Rotations.from_json(self.settings.get("rotations", {}).get("parts", []))
+        self._compared = exemplars.compared(self._rotations)
 
     def on_channels(self, available: Sequence[str]) -> Self:
         """This model, or if it uses other channels too, one that is fitted without them."""
@@ -67,6 +71,7 @@ class Model:
         for batch in trials.bare().batches():
             batch = batch.with_steps(values := batch.values(), None)
             batch.require_finite(values)
+            batch = self._rotations.apply(batch)
             for start in range(0, len(batch), most):
                 few = batch.take(slice(start, start + most))
                 parts.append(self._decide(few, feasible[done : done + len(few)]))
@@ -102,11 +107,11 @@ class Model:
 
     @functools.cached_property
     def _view_rule(self) -> ViewRule:
-        return view_rule_of(self.settings, self.exemplars)
+        return view_rule_of(self.settings, self._compared)
 
     @functools.cached_property
     def _novelty(self) -> Novelty:
-        return Novelty(self.exemplars.trials, self._stages, Scaling(**self.settings["novelty"]))
+        return Novelty(self._compared.trials, self._stages, Scaling(**self.settings["novelty"]))
 
     @functools.cached_property
     def _dtw(self) -> Dtw:
@@ -115,7 +120,7 @@ class Model:
     @functools.cached_property
     def _to_means(self) -> Callable[[Trajectories], np.ndarray]:
         space = space_of(self.settings)
-        samples = space.samples(self.exemplars.trials)
+        samples = space.samples(self._compared.trials)
         # About their centre, products of paths cancel far less. States must all move alike.
         centre = np.median(samples, axis=0) * (space.embedding == "path")
         samples -= centre
@@ -132,7 +137,7 @@ class Model:
         """The distance to each stage and, under DTW, its votes."""
         if self.options.method != "dtw":
             return self._to_means(trials), None
-        matrix, codes = self._dtw(trials, self.exemplars.trials), self.exemplars.codes
+        matrix, codes = self._dtw(trials, self._compared.trials), self.exemplars.codes
         least = [matrix[:, own].min(axis=1, initial=np.inf) for own in self._stages]
         order = np.where(feasible[:, codes], matrix, np.inf).argsort(axis=1, kind="stable")
         voters = codes[order[:, : self.options.k], None] == np.arange(len(self._stages))
@@ -163,6 +168,7 @@ class Model:
             "preset": self.options.preset,
             **own,
             "channels": [*self.exemplars.trials.channels],
+            "rotations": self._rotations.described() or None,
         }
         return {name: value for name, value in known.items() if value is not None}
 
@@ -188,28 +194,27 @@ class Model:
                     "options": options,
                     "settings": self.settings,
                     "recorded": list(self.exemplars.recorded),
+                    "rate": self.exemplars.rate,
+                    "channel_kinds": kinds_of([trials]).by_channel(),
                 }
             },
         )
 
     @classmethod
     def from_dataset(cls, stored: "xr.Dataset") -> Self:
+        saved, channels = stored.attrs["classifier"], stored["channel"].values.tolist()
+        # A classifier of format version 1 knows neither its rate nor its channels' kinds.
+        kinds = dict.fromkeys(channels, NUMBER) | saved.get("channel_kinds", {})
         trials = Trajectories.end_to_end(
             stored["exemplar"].values,
             stored["exemplar_steps"].values,
-            stored["channel"].values.tolist(),
+            channels,
             stored["exemplar_signal"].values,
+            attrs={DECLARED: kinds},
         )
         codes = stored.indexes["candidate"].get_indexer(stored["exemplar_stage"].values)
-        saved, exemplars = (
-            stored.attrs["classifier"],
-            Exemplars(
-                trials,
-                stored["candidate"].values,
-                codes,
-                tuple(stored.attrs["classifier"]["recorded"]),
-            ),
-        )
+        classes, recorded = stored["candidate"].values, tuple(saved["recorded"])
+        exemplars = Exemplars(trials, classes, codes, recorded, saved.get("rate"))
         return cls(exemplars, ClassifierOptions.checked(**saved["options"]), saved["settings"])
 
     @classmethod

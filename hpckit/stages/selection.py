@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from hpckit.distances.groups import EACH_TRAJECTORY
 from hpckit.distances.inputs import channel_weights
 from hpckit.distances.mmd import median_distance
 from hpckit.distances.scaling import Scaling, Survey
@@ -22,6 +21,8 @@ from hpckit.stages.options import ClassifierOptions
 from hpckit.stages.spaces import Space, StageMeans, stage_slices
 from hpckit.stages.views import VIEWS_PER_CHANNEL, StageRegression, ViewRule, typical_similarity
 from hpckit.store.capacity import require_memory
+from hpckit.store.design import EACH_TRAJECTORY
+from hpckit.store.rotations import Rotations
 
 _LONGEST = {"views": 32, "states": 64, "path": 1000}
 # The first of each is the usual choice.
@@ -55,9 +56,14 @@ def view_rule_of(settings: Settings, exemplars: Exemplars) -> ViewRule:
 
 
 def settle(exemplars: Exemplars, options: ClassifierOptions) -> Settings:
-    trials, settings = exemplars.trials, options.resolved()
-    survey, weights = Survey.of([trials]), channel_weights(options.weights, trials.channels)
+    settings, channels = options.resolved(), exemplars.trials.channels
     by_trial = settings["scale"] == "trajectory"
+    rotations = Rotations.fit([exemplars.trials], centred=by_trial)
+    if rotations.parts:
+        settings["rotations"] = {"parts": rotations.to_json()}
+    exemplars = exemplars.compared(rotations)
+    trials, survey = exemplars.trials, Survey.of([exemplars.trials]).pooled(rotations, channels)
+    weights = rotations.weights(channel_weights(options.weights, channels), channels)
     scales = {"scaling": settings["scale"], "novelty": "trajectory" if by_trial else "zscore"}
     for name, scale in scales.items():
         settings[name] = dataclasses.asdict(Scaling.fit(survey, scale, weights, "float64"))

@@ -1,7 +1,7 @@
 """The public functions that make, store and subset datasets of trajectories."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +11,9 @@ from hpckit.errors import HpckitError, explained_os_errors, suggestion
 from hpckit.store.importing import import_store, stream, trajectories_of
 from hpckit.store.in_memory import from_series, in_order_of, loaded, to_dataset
 from hpckit.store.options import ReadOptions
+from hpckit.store.recording import Recording
 from hpckit.store.trajectories import Trajectories
-from hpckit.store.trajectory_store import steps_of
+from hpckit.store.trajectory_store import Steps, steps_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -35,16 +36,28 @@ def read(
         id: The columns or path fields that together identify a trajectory.
         time: The time column, or "none" to keep the rows in file order.
         channels: The channels to keep.
-        **options: `variables`, `rename`, `where`, `align`, `missing`, `na`, `separator`,
-            `decimal`, `encoding` and `time_format`, as described in
-            `hpckit.store.options.ReadOptions`.
+        **options: `variables`, `rename`, `where`, `align`, `missing`, `max_gap`, `na`,
+            `channel_kinds`, `time_axis`, `separator`, `decimal`, `encoding` and `time_format`,
+            as in `hpckit.store.options.ReadOptions`.
 
     Returns:
         A ragged Dataset: `signal(obs, channel)`, `time(obs)`, `n_steps(trajectory)`, and each
         per-trajectory variable.
     """
     reading = ReadOptions.checked(id=id, time=time, channels=channels, **options)
-    return to_dataset(loaded(*stream(source, reading)))
+    return as_dataset(*stream(source, reading))
+
+
+def as_dataset(labels: Trajectories, steps: Steps) -> "xr.Dataset":
+    """Read the steps into memory, and note their clock and rotations in the attributes."""
+    recording = Recording(labels)
+
+    def recorded() -> Steps:
+        for batch in steps:
+            recording.add(*batch)
+            yield batch
+
+    return to_dataset(loaded(labels, recorded())).assign_attrs(recording.attrs())
 
 
 def from_arrays(
@@ -54,6 +67,8 @@ def from_arrays(
     ids: Iterable | None = None,
     time: Sequence | None = None,
     missing: str = "error",
+    max_gap: float | None = None,
+    channel_kinds: Mapping[str, str] | None = None,
     **per_trajectory: Any,
 ) -> "xr.Dataset":
     """Make a Dataset from arrays.
@@ -63,13 +78,16 @@ def from_arrays(
             or a 2-D array (trajectory, time).
         channels: A name for each channel. Default: "0", "1", ...
         ids: A unique id for each trajectory, kept as text. Default: "0", "1", ...
-        time: An increasing array for each trajectory. Default: the step numbers.
+        time: An increasing array for each trajectory, in seconds. Default: the step numbers.
         missing: "interpolate" fills NaN and infinite values, which are otherwise refused.
+        max_gap: The longest gap to fill, in seconds, or in steps if there is no `time`.
+        channel_kinds: "degrees", "radians", "quaternion" or "number", by channel name or pattern.
+            Default: recognised from the names and the values.
         **per_trajectory: Variables with one value for each trajectory, such as `participant`.
     """
     trajectories = from_series(series, channels, ids, time, per_trajectory)
     timed = trajectories.replace(attrs={"seconds_per_time_unit": float(time is not None)})
-    return read(timed, missing=missing)
+    return read(timed, missing=missing, max_gap=max_gap, channel_kinds=channel_kinds)
 
 
 @explained_os_errors()
@@ -91,7 +109,7 @@ def select(dataset: Any, which: Any) -> "xr.Dataset":
     """
     trajectories = trajectories_of(dataset)
     chosen = trajectories.take(positions_of(trajectories, which)).checked()
-    return to_dataset(loaded(chosen, steps_of(chosen)))
+    return as_dataset(chosen, steps_of(chosen))
 
 
 def positions_of(trajectories: Trajectories, which: Any) -> np.ndarray:

@@ -3,21 +3,21 @@
 import contextlib
 import itertools
 import os
-import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hpckit.errors import HpckitError, listing
-from hpckit.store import folders, names, timeline
+from hpckit.store import folders, names
 from hpckit.store.appending import appended
+from hpckit.store.channel_kinds import declaring
 from hpckit.store.database import mark_of
 from hpckit.store.filtering import filtered, renamed, require_renamed
+from hpckit.store.gaps import MAX_GAP
 from hpckit.store.in_memory import from_dataset, from_series, loaded, tables_in
 from hpckit.store.options import ReadOptions
 from hpckit.store.readers import files as source_files
+from hpckit.store.streams import Streams
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import Steps, open_store, write_store
 from hpckit.store.trial_store import TrialStore
@@ -46,9 +46,17 @@ def trajectories_of(source: Any, options: ReadOptions | None = None) -> Trajecto
     """
     options, paths = options or ReadOptions(), paths_in(source)
     ready = _is_store(paths) if paths else tables_in(source) is None
-    if ready and options.model_dump(exclude_defaults=True).keys() <= {"channels", "where"}:
-        return filtered(_open(source, options, None), options.where)
+    given = options.model_dump(exclude_defaults=True).keys()
+    if ready and given <= {"channels", "where", "time", "channel_kinds", "max_gap"}:
+        return _described(filtered(_open(source, options, None), options.where), options)
     return loaded(*stream(source, options))
+
+
+def _described(trajectories: Trajectories, options: ReadOptions) -> Trajectories:
+    """Keep with the data what the options say about it."""
+    if options.max_gap is not None:
+        trajectories = trajectories.replace(attrs={**trajectories.attrs, MAX_GAP: options.max_gap})
+    return declaring(trajectories, options.channel_kinds) if options.channel_kinds else trajectories
 
 
 def import_store(
@@ -111,37 +119,8 @@ def stream(
         main = main.with_notes(*(f"in {other}, {note}" for note in notes))
     kept = channels if options.channels is None else names.chosen(options.channels, channels)
     labels = (main.replace(channels=tuple(kept)) if streams else main.with_channels(kept)).checked()
-    return labels, _steps(main if streams else labels, labels, streams, channels, options)
-
-
-def _steps(
-    main: Trajectories,
-    labels: Trajectories,
-    streams: dict[str, Trajectories],
-    all_channels: list[str],
-    options: ReadOptions,
-) -> Steps:
-    start, fill = 0, options.missing == "interpolate"
-    markers = [
-        float(text) for text in options.na or () if re.fullmatch(r"-?\d[\d.]*(e[-+]?\d+)?", text)
-    ]
-    shared = {name: len(np.unique(other.starts)) < len(other) for name, other in streams.items()}
-    for batch in main.batches():
-        values, times = timeline.in_time_order(batch)
-        rows, start = slice(start, start + len(batch)), start + len(batch)
-        if markers:
-            values = np.where(np.isin(values, markers), np.nan, values)
-        if streams:
-            more = [
-                timeline.aligned(batch, times, other.take(rows), name, fill, shared[name])
-                for name, other in streams.items()
-            ]
-            order = [all_channels.index(name) for name in labels.channels]
-            values = np.hstack([values, *more]).take(order, axis=1)
-        if fill:
-            values = timeline.with_gaps_filled(labels.take(rows), values, times)
-        labels.take(rows).require_finite(values)
-        yield values, times
+    labels = _described(labels, options)
+    return Streams(main if streams else labels, labels, streams, channels, options).read()
 
 
 def _open_stream(
@@ -192,9 +171,12 @@ def _open(
         from hpckit.store.readers.tables import read_frames
 
         return read_frames(frames, options, scratch, one_each=frames.get("0") is not source)
-    if (options.id or options.time) and (
-        paths is None or _is_store(paths) or _is_lerobot(paths[0])
-    ):
+    is_no_table = paths is None or _is_store(paths) or _is_lerobot(paths[0])
+    if is_no_table and names.folded(options.time or "") == "none":
+        timed = _open(source, options.model_copy(update={"time": None}), scratch, leave_out)
+        no_clock = {"time_column": "", "seconds_per_time_unit": 0.0}
+        return timed.replace(time=None, attrs={**timed.attrs, **no_clock})
+    if is_no_table and (options.id or options.time):
         raise names.UnknownNameError("--id and --time name columns of a table, and this is none.")
     if isinstance(source, Trajectories):
         return source

@@ -11,7 +11,10 @@ _DIGITS = re.compile(r"([0-9]+)")
 ID_SUFFIX = r"(_?(id|index|idx|no|nr|num|number))?"
 PERSON_WORDS = "participant|subject|subj|pid"
 _OTHER_PEOPLE = "person|sub|ppt|patient|user|child|athlete|player|learner|student|volunteer"
-_NOBODY = "file|session|block|day|group|condition|task"
+_NOBODY = (
+    "file|session|block|day|week|visit|period|phase|group|cohort|arm|site|condition|treatment|task"
+    "|policy|algorithm|method|model|mode|env|environment|dataset|split"
+)
 TRIAL_WORDS = "trial|episode|demo|run|rep|repetition"
 
 

@@ -1,8 +1,9 @@
 """How to read users' files."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from hpckit.parameters import Names, Parameters
 
@@ -12,6 +13,19 @@ def _separator(value: Any) -> Any:
     if isinstance(value, str) and len(value) != 1:
         raise ValueError(f"A separator is one character, or `tab`, not {value!r}.")
     return value
+
+
+def _assignments(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return [f"{name}={kind}" for name, kind in value.items()]
+    return [value] if isinstance(value, str) else value
+
+
+Assignments = Annotated[
+    list[str],
+    BeforeValidator(_assignments, json_schema_input_type=str | list[str] | dict[str, str]),
+]
+"""A mapping, or its items as name=value."""
 
 
 class TextOptions(Parameters):
@@ -28,7 +42,8 @@ class ReadOptions(TextOptions):
     names, such as participant and trial."""
 
     time: str | None = None
-    """The time column, or "none" to keep the rows in file order. Default: one with a usual name."""
+    """The time column. Default: one with a usual name. With "none", rows stay in their order and
+    are compared step by step."""
 
     time_axis: Literal["first", "last"] | None = None
     """Give "last" if time runs along each row: in arrays of (channel, time), as aeon has them,
@@ -37,6 +52,10 @@ class ReadOptions(TextOptions):
 
     channels: Names | None = None
     """Channels to keep: names, groups or patterns such as "pos*". Default: all."""
+
+    channel_kinds: Assignments | None = None
+    """What channels are, where that is not recognised: heading=degrees 'q*=quaternion'. The
+    kinds are degrees, radians, quaternion and number."""
 
     variables: Names | None = None
     """Side tables with one row for each trial or participant."""
@@ -52,6 +71,10 @@ class ReadOptions(TextOptions):
 
     missing: Literal["error", "interpolate"] = "error"
     """What to do about NaN, infinite and empty values."""
+
+    max_gap: float | None = Field(default=None, ge=0)
+    """The longest gap or run of dropped rows to interpolate across, in seconds, or in steps where
+    there is no clock. Default: 30 steps, or up to 2 s and a third of the trajectory."""
 
     na: Names | None = None
     """Further values that mean missing, such as "." or -9999."""

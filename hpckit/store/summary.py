@@ -9,10 +9,14 @@ import numpy as np
 from hpckit.errors import listing
 from hpckit.store import folders
 from hpckit.store.arrays import StoredArray
+from hpckit.store.channel_kinds import RECOGNISED
+from hpckit.store.clock import CLOCK
+from hpckit.store.design import describe_design
 from hpckit.store.importing import stream
 from hpckit.store.matrix_store import DISTANCE, tiles_present
 from hpckit.store.names import natural_key
 from hpckit.store.options import ReadOptions
+from hpckit.store.recording import Recording, clock_text
 from hpckit.store.trajectories import Digest, Trajectories
 
 
@@ -21,13 +25,15 @@ def describe(source: list[str], options: ReadOptions) -> dict[str, Any]:
     if kind == folders.MATRIX:
         return describe_matrix(Path(source[0]))
     trajectories, steps = stream(source, options)
-    if kind and not options.where:
-        digest = folders.read_attrs(Path(source[0]), folders.TRAJECTORIES)["digest"]
-    else:
-        # Going through the steps finds the faults that an import would.
-        digest = Digest(trajectories)
-        for batch in steps:
-            digest.add(*batch)
+    stored = folders.read_attrs(Path(source[0]), folders.TRAJECTORIES) if kind else {}
+    if CLOCK in stored and not options.model_dump(exclude_defaults=True):
+        return describe_trajectories(trajectories) | {"digest": stored["digest"]}
+    # Going through the steps finds the faults that an import would.
+    digest, recording = Digest(trajectories), Recording(trajectories)
+    for batch in steps:
+        digest.add(*batch)
+        recording.add(*batch)
+    trajectories = trajectories.replace(attrs={**trajectories.attrs, **recording.attrs()})
     return describe_trajectories(trajectories) | {"digest": str(digest)}
 
 
@@ -45,7 +51,10 @@ def describe_trajectories(trajectories: Trajectories) -> dict[str, Any]:
         },
         "time": attrs.get("time_column")
         or ("seconds" if attrs.get("seconds_per_time_unit") else "step numbers, in file order"),
+        **({"clock": clock_text(trajectories)} if CLOCK in attrs else {}),
         "channels": list(trajectories.channels),
+        "rotations": attrs.get(RECOGNISED) or [],
+        "design": describe_design(trajectories),
         "variables": {name: _range_of(values) for name, values in trajectories.variables.items()},
         "notes": attrs.get("notes", []),
     }

@@ -1,10 +1,13 @@
-"""Put steps in time order, fill their gaps, and carry a second stream onto their times."""
+"""Put steps in time order, and carry a second stream onto their times."""
 
 import itertools
+from typing import Literal
 
 import numpy as np
 
 from hpckit.errors import HpckitError
+from hpckit.store.gaps import kinds_despite_gaps, with_gaps_filled
+from hpckit.store.rotations import interpolated
 from hpckit.store.trajectories import Trajectories
 
 _MIXED = (
@@ -62,45 +65,32 @@ def _restart(times: np.ndarray) -> int | None:
     return int(falls[0]) if interleaves or wraps else None
 
 
-def with_gaps_filled(batch: Trajectories, values: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Interpolate linearly in time. A gap at either end takes the nearest value."""
-    known = np.isfinite(values)
-    if known.all():
-        return values
-    values, offsets = values.copy(), batch.offsets
-    for position, channel in np.argwhere(~np.logical_and.reduceat(known, offsets[:-1])):
-        rows = slice(offsets[position], offsets[position + 1])
-        good, series, time = known[rows, channel], values[rows, channel], times[rows]
-        if not good.any():
-            raise HpckitError(
-                f"Trajectory {batch.ids[position]!r} has no values at all in channel "
-                f"{batch.channels[channel]!r}. Leave the channel out with --channels."
-            )
-        series[~good] = np.interp(time[~good], time[good], series[good])
-    return values
-
-
 def aligned(
     batch: Trajectories,
     times: np.ndarray,
     stream: Trajectories,
     source: str,
-    fill: bool,
+    missing: Literal["error", "mark", "fill"],
     shared: bool,
 ) -> np.ndarray:
     """Interpolate `stream`, which has one trajectory for each of the batch's, at `times`.
 
-    `shared` says that one recording serves several trajectories, and so may be far longer.
+    `shared` says that one recording serves several trajectories, and so may be far longer. Unless
+    `missing` is "fill", steps in the stream's gaps come out as NaN. If it is "error", the stream
+    must also cover every step.
     """
+    is_lenient = missing != "error"
     to_own_unit = stream.attrs["seconds_per_time_unit"] / batch.attrs["seconds_per_time_unit"]
     out, loaded = np.empty((len(times), len(stream.channels))), None
     for position, (start, stop) in enumerate(itertools.pairwise(batch.offsets)):
         # One long recording may serve all of a participant's trials.
         if loaded != stream.starts[position]:
-            loaded, own = stream.starts[position], stream.take(slice(position, position + 1))
-            values, known = in_time_order(own)
-            values = with_gaps_filled(own, values, known) if fill else values
-            columns, known = np.ascontiguousarray(values.T), known * to_own_unit
+            loaded, recording = stream.starts[position], stream.take([position])
+            values, known = in_time_order(recording)
+            if missing == "fill":
+                values = with_gaps_filled(recording, values, known)
+            parts = kinds_despite_gaps(recording, values).parts(recording.channels)
+            known = known * to_own_unit
             period = np.median(np.diff(known)) if len(known) > 1 else 0.0
         wanted = times[start:stop]
         own_period = np.median(np.diff(wanted)) if len(wanted) > 1 else period
@@ -109,20 +99,25 @@ def aligned(
         # A clock in other units covers every step, but with its first sample or two alone.
         too_long = not shared and np.ptp(known) > _STRAY_GAP * np.ptp(wanted)
         coarse = len(wanted) > 2 and (period > _STRAY_GAP * own_period or too_long)
-        if coarse or not (covered.mean() >= 0.5 if fill else covered.all()):
-            remedy = (
-                "" if fill or coarse else " --missing interpolate holds the ends over short gaps."
-            )
+        if coarse or not (covered.mean() >= 0.5 if is_lenient else covered.all()):
+            remedy = ""
+            if not (is_lenient or coarse):
+                remedy = " --missing interpolate holds the ends over short gaps."
             raise HpckitError(
                 f"Trajectory {batch.ids[position]!r} runs from time {wanted[0]:.15g} to "
                 f"{wanted[-1]:.15g}, and {source} from {known[0]:.15g} to {known[-1]:.15g}. "
                 f"Both need the same clock and unit.{remedy}"
             )
-        for channel, column in enumerate(columns):
-            out[start:stop, channel] = np.interp(wanted, known, column)
-        if not fill and len(known) > 1:
+        first, last = np.searchsorted(known, wanted[[0, -1]])
+        near = slice(max(first - 1, 0), last + 1)
+        for columns, kind in parts:
+            out[start:stop, columns] = interpolated(
+                wanted, known[near], values[near, columns], kind
+            )
+        if missing != "fill" and len(known) > 1:
             # Rows that the stream dropped are as missing as rows that it left empty.
             after = np.clip(np.searchsorted(known, wanted), 1, len(known) - 1)
             nearest = np.minimum(abs(wanted - known[after - 1]), abs(known[after] - wanted))
-            out[start:stop][nearest > max(_DROPOUT * period, slack)] = np.nan
+            is_hole = known[after] - known[after - 1] > 2 * max(_DROPOUT * period, slack)
+            out[start:stop][~covered | (is_hole & (nearest > slack))] = np.nan
     return out

@@ -19,6 +19,8 @@ FEATURES = "features"
 """The attribute that marks a store of features, and describes each of them."""
 SAMPLE = "sample"
 """The attribute that says what a sample was drawn from, and how well it matches."""
+FILLED = "filled_steps"
+"""The variable that counts each trajectory's interpolated steps, if a set has any."""
 LENGTH, START, SIGNAL = "n_steps", "first_obs", "signal"
 _RESERVED = {"trajectory", "obs", "channel", "time", LENGTH, START, SIGNAL, "zarr.json", ".", ".."}
 
@@ -129,7 +131,8 @@ class Trajectories:
         elif FEATURES in self.attrs:
             chosen = [name for name in self.attrs[FEATURES] if name in numeric]
         else:
-            chosen = [n for n in numeric if n not in (*self.attrs.get("id_columns", ()), "cluster")]
+            labels = *self.attrs.get("id_columns", ()), "cluster", FILLED
+            chosen = [name for name in numeric if name not in labels]
         return {name: self.variables[name].astype(np.float64) for name in chosen}
 
     def bare(self) -> Self:

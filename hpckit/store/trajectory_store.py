@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from hpckit.errors import HpckitError
-from hpckit.store import folders
+from hpckit.store import folders, recording
 from hpckit.store.arrays import StoredArray, appending, create_array, read_labels, write_labels
 from hpckit.store.trajectories import LENGTH, SIGNAL, START, Digest, Trajectories
 
@@ -39,12 +39,13 @@ def write_store(folder: Path, trajectories: Trajectories, steps: Steps) -> None:
     )
     time = create_array(folder / "time", ["obs"], [total], [rows], "f8", attrs.get("time"))
 
-    digest = Digest(trajectories)
+    digest, recorded = Digest(trajectories), recording.Recording(trajectories)
     with appending(signal) as add_values, appending(time) as add_times:
         for values, times in steps:
             add_values(values)
             add_times(times)
             digest.add(values, times)
+            recorded.add(values, times)
 
     write_labels(folder / "channel", "channel", np.array(trajectories.channels, object))
     structure = {
@@ -59,6 +60,7 @@ def write_store(folder: Path, trajectories: Trajectories, steps: Steps) -> None:
         folder,
         {
             **trajectories.attrs,
+            **recorded.attrs(),
             **folders.format_marks(folders.TRAJECTORIES),
             "featureType": "trajectory",
             "digest": str(digest),
@@ -69,6 +71,11 @@ def write_store(folder: Path, trajectories: Trajectories, steps: Steps) -> None:
 
 def open_store(path: Path) -> Trajectories:
     """Read a store's labels, and leave its steps on disk."""
+    with folders.unchanged(path):
+        return _opened(path)
+
+
+def _opened(path: Path) -> Trajectories:
     attrs = folders.read_attrs(path, folders.TRAJECTORIES)
     signal, time = StoredArray(path / SIGNAL), StoredArray(path / "time")
     present = sorted(array.parent.name for array in path.glob("*/zarr.json"))

@@ -9,8 +9,7 @@ from hpckit.clustering.public import clustering_of
 from hpckit.clustering.request import MATRICES, Clustering
 from hpckit.distances.inputs import open_sides
 from hpckit.distances.neighbors import Search
-from hpckit.distances.options import GroupTestOptions, NeighborOptions
-from hpckit.distances.permutation import GroupTest
+from hpckit.distances.options import NeighborOptions
 from hpckit.errors import HpckitError, listing
 from hpckit.preferences.options import RankOptions
 from hpckit.stages.classification import Classification
@@ -18,6 +17,8 @@ from hpckit.stages.evaluation import CrossValidation
 from hpckit.stages.labels import Exemplars
 from hpckit.stages.model import Model
 from hpckit.stages.options import ClassifierOptions, RuleFile, ValidationOptions
+from hpckit.statistics.group_test import GroupTest
+from hpckit.statistics.options import GroupTestOptions
 from hpckit.store import folders, names
 from hpckit.store.importing import trajectories_of
 from hpckit.store.options import ReadOptions, TextOptions

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from hpckit.clustering.options import ClusterOptions, SampleOptions
-from hpckit.distances.options import DistanceOptions, GroupTestOptions, NeighborOptions, WarpOptions
+from hpckit.distances.options import DistanceOptions, NeighborOptions, WarpOptions
 from hpckit.manipulation.options import FeatureOptions
 from hpckit.parameters import Names, Parameters, expanded, named_or_described
 from hpckit.preferences.options import RankOptions
 from hpckit.quadrotor.options import Setup
 from hpckit.stages.options import ClassifierOptions, RuleTable, ValidationOptions
+from hpckit.statistics.options import GroupTestOptions
 from hpckit.store import folders
 from hpckit.store.options import ReadOptions, TextOptions
 from hpckit.studies.options import StudyOptions

@@ -174,7 +174,7 @@ def test_vicon():
     dataset = hk.read(INPUTS / "vicon.csv")
     channels = [f"{marker}.{axis}" for marker in ("WRIST", "ELBOW") for axis in "XYZ"]
     assert values(dataset, "channel") == channels
-    assert dataset.attrs["channel_units"] == dict.fromkeys(channels, "mm")
+    assert dataset.attrs["units"] == dict.fromkeys(channels, "mm")
     assert dataset.attrs["seconds_per_time_unit"] == 1
     np.testing.assert_allclose(dataset["time"], np.arange(12) / 100)
     assert values(dataset, "signal")[-1] == [12.27, 41.17, 68.99, 88.55, 100.25, 111.72]
@@ -196,9 +196,9 @@ def test_vicons_sections_and_subjects():
 
 def test_opensim():
     motion, markers = hk.read(INPUTS / "opensim.mot"), hk.read(INPUTS / "opensim.trc")
-    assert motion.attrs["channel_units"] == {"hip": "deg", "knee": "deg"}
+    assert motion.attrs["units"] == {"hip": "deg", "knee": "deg"}
     assert values(motion, "signal")[0] == [28.41, 49.09]
-    assert list(markers.attrs["channel_units"].items())[3] == ("ELBOW.X", "mm")
+    assert list(markers.attrs["units"].items())[3] == ("ELBOW.X", "mm")
     assert markers["signal"].shape == (12, 6)
     for dataset in motion, markers:
         np.testing.assert_allclose(dataset["time"], np.arange(12) / 100)

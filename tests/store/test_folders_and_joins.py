@@ -208,10 +208,10 @@ def test_rows_that_a_stream_dropped_are_a_gap(here):
     save("gaze.csv", gaze_time=np.r_[0:50, 450:500] / 100, pupil=range(100))
     with pytest.raises(hk.HpckitError, match="channel 'pupil', step 6"):
         hk.read("state.csv", align="gaze.csv", time="clock")
-    assert (
-        hk.read("state.csv", align="gaze.csv", time="clock", missing="interpolate").sizes["channel"]
-        == 2
-    )
+    filling = {"align": "gaze.csv", "time": "clock", "missing": "interpolate"}
+    with pytest.raises(hk.HpckitError, match="a gap of 38 of its 50 steps"):
+        hk.read("state.csv", **filling)
+    assert hk.read("state.csv", max_gap=4, **filling)["filled_steps"].item() == 38
 
 
 def test_a_side_table_that_was_typed_by_hand(here):

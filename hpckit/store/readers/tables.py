@@ -234,8 +234,6 @@ class _Table:
             "units": dict(self.units),
             "notes": [*self.notes, *(f"column {n!r} left out: {why}" for n, why in left_out)],
         }
-        if channel_units := {name: self.units[name] for name in channels if name in self.units}:
-            attrs["channel_units"] = channel_units
         trajectories = Trajectories.end_to_end(
             ids,
             lengths,

@@ -41,7 +41,7 @@ def test_the_false_positive_rate_holds_with_correlated_trials():
 def test_permuting_within_people_finds_an_effect_smaller_than_their_differences():
     data = study(0, effect=0.15, name="Subject ID")
     within = hk.mmd_test(data, by="odd", length=6)
-    assert within.attrs["permuted"] == "trajectories within each Subject ID"
+    assert within.attrs["permuted"] == "each odd as a whole, within each Subject ID"
     assert within["pvalue"] < 0.01 < 0.5 < hk.mmd_test(data, by="odd", unit="trajectory")["pvalue"]
 
 
@@ -85,7 +85,7 @@ def test_the_seed_alone_decides_the_permutations(here, cli):
     first = hk.mmd_test(data, by="odd", threads=1)
     summary = cli("compare", "x.zarr", "--by", "odd", "-o", "t.zarr", "--workers", 2)
     xr.testing.assert_allclose(xr.open_zarr("t.zarr"), first)
-    assert summary["groups"]["1"] == {"trajectories": 300, "units": 10}
+    assert summary["groups"]["1"] == {"trajectories": 300, "units": 10, "duration": 5}
     assert not np.allclose(hk.mmd_test(data, by="odd", seed=1)["null"], first["null"])
     cli("export", "t.zarr", "-o", "t.csv")
     assert pd.read_csv("t.csv")["pvalue"].tolist() == [summary["pvalue"]] * 2
@@ -95,7 +95,7 @@ def test_the_seed_alone_decides_the_permutations(here, cli):
     ("options", "message"),
     [
         ({"by": "halff"}, "Did you mean 'half'"),
-        ({"by": "participant"}, "nothing to permute"),
+        ({"by": "half", "unit": "half"}, "nothing to permute"),
         ({"by": "half", "unit": "person"}, "no variable 'person'"),
         ({"by": "half", "permutations": 0}, "permutations"),
         ({"by": "same"}, "has 1 different"),

@@ -1,0 +1,1 @@
+"""Tests of whether, and how, groups of trajectories differ."""
