@@ -76,8 +76,13 @@ def _product(p: np.ndarray, p_sign: float, q: np.ndarray, q_sign: float) -> tupl
 
 
 @kernel
-def accumulate(motion: Motion, offsets: np.ndarray, wraps: bool, out: Sums) -> None:
-    """If a joint `wraps`, a jump of most of a turn is a small move past the end of its range."""
+def accumulate(
+    motion: Motion, offsets: np.ndarray, full_turns: np.ndarray, period: float, out: Sums
+) -> None:
+    """Where a joint jumps by most of its full turn, it made a small move past the end of its range.
+
+    With a `period`, accelerations are summed as if all steps were that long.
+    """
     still = 0.0, 0.0, 0.0
     for episode in range(len(offsets) - 1):
         first, moved, velocity, spin = offsets[episode], still, still, still
@@ -96,14 +101,16 @@ def accumulate(motion: Motion, offsets: np.ndarray, wraps: bool, out: Sums) -> N
                 object_path += _norm(_between(motion.object, t - 1, t))
                 for joint in range(motion.joints.shape[1]):
                     turn = abs(motion.joints[t, joint] - motion.joints[t - 1, joint])
-                    power += abs(2 * math.pi - turn) if wraps and turn > 1.5 * math.pi else turn
+                    full = full_turns[joint]
+                    power += abs(full - turn) if turn > 0.75 * full else turn
                 if t == first + 1:
                     out.speed[first] = out.speed[t]
                 else:
                     change = 0.0
                     for k in range(3):
                         change += (velocity[k] - last[1][k]) ** 2 + (spin[k] - last[2][k]) ** 2
-                    acceleration += 2 * math.sqrt(change) / (motion.time[t] - motion.time[t - 2])
+                    span = 2 * period if period else motion.time[t] - motion.time[t - 2]
+                    acceleration += 2 * math.sqrt(change) / span
                     # Unlike arccos, this is exact near a straight line. Adding 0 makes -0 harmless.
                     turning += math.atan2(_norm(_cross(last[0], moved)), _dot(last[0], moved) + 0.0)
             out.hand_path[t], out.object_path[t], out.power[t] = hand_path, object_path, power
@@ -123,6 +130,7 @@ def find_grasps(
     motion: Motion,
     offsets: np.ndarray,
     held: np.ndarray,
+    object_path: np.ndarray,
     carried: float,
     at_rest: float,
     out: np.ndarray,
@@ -150,7 +158,7 @@ def find_grasps(
 
         rest, widest, most = end, -1, -1.0
         for t in range(end + 1, stop if pickup >= 0 else 0):
-            speed = _norm(_between(motion.object, t - 1, t)) / (motion.time[t] - motion.time[t - 1])
+            speed = (object_path[t] - object_path[t - 1]) / (motion.time[t] - motion.time[t - 1])
             rest = t if speed >= at_rest else rest
         for t in range(pickup, end):
             offset = 0.0

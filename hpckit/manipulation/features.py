@@ -9,10 +9,21 @@ import numpy as np
 from hpckit.engine.engine import Engine
 from hpckit.engine.work import Work
 from hpckit.errors import HpckitError, listing
-from hpckit.manipulation.definitions import CLOCK, EVENTS, SCALARS, SERIES
+from hpckit.manipulation.definitions import (
+    CLOCK,
+    EFFICIENCY,
+    EVENTS,
+    HAND,
+    JOINTS,
+    OBJECT,
+    SCALARS,
+    SERIES,
+)
 from hpckit.manipulation.measuring import Measured
 from hpckit.manipulation.options import TaskDescription
 from hpckit.manipulation.roles import Cast
+from hpckit.store.channel_kinds import DECLARED, NUMBER, TURNS, Kinds, kinds_of
+from hpckit.store.clock import common_period, seconds_per_unit
 from hpckit.store.result_store import Arrays
 from hpckit.store.trajectories import FEATURES, SIMULATED, Trajectories
 from hpckit.store.trajectory_store import Steps
@@ -36,21 +47,48 @@ class Extraction:
             raise HpckitError(
                 f"No series can be made from just {listing(sorted(inputs))}. Describe more roles."
             )
+        # With no position, the series say too little of the movement to compare episodes by.
+        self._passed_on = () if inputs & {HAND, OBJECT} else episodes.channels
+        # These two need the steps, so `run` finds them.
+        self._period: float | None = None
+        self._kinds = Kinds()
+
+    def _survey(self) -> None:
+        """Find the common clock's period in the task's seconds, and which channels wrap."""
+        episodes = self._episodes
+        if period := common_period([episodes]):
+            task_unit = self._cast.seconds_per_unit or 1
+            self._period = period / (seconds_per_unit(episodes) or 1) * task_unit
+        if self._passed_on or self._cast.task.angle_unit == "unknown":
+            self._kinds = kinds_of([episodes])
+
+    def _full_turns(self) -> np.ndarray:
+        """For each joint, the range after which it wraps, or infinity."""
+        joints = self._cast.channels.get(JOINTS, [""])
+        if self._cast.task.angle_unit != "unknown":
+            return np.full(len(joints), 2 * np.pi)
+        return np.array([TURNS.get(self._kinds.angles.get(name, ""), np.inf) for name in joints])
+
+    def _declared_kinds(self) -> dict[str, Any]:
+        """The episodes' angles and quaternions stay what they were among the series."""
+        kinds = self._kinds.by_channel()
+        declared = {f"{EFFICIENCY}.{name}": kinds.get(name, NUMBER) for name in self._passed_on}
+        return {DECLARED: declared} if declared else {}
 
     def _notes(self) -> list[str]:
         lacking: dict[str, list[str]] = {}
         for name, own in SCALARS.items():
             if absent := [need for need in own.needs if need not in self._cast.inputs]:
                 lacking.setdefault(absent[0].replace(CLOCK, "times or a rate"), []).append(name)
-        steady = f"constant in each episode: {listing(self._cast.steady)}"
-        left_out = (
-            f"left out, for lack of {need}: {', '.join(own)}" for need, own in lacking.items()
-        )
-        return [
-            *[SIMULATED] * self._episodes.is_simulated,
-            *left_out,
-            *[steady] * bool(self._cast.steady),
-        ]
+        notes = [SIMULATED] if self._episodes.is_simulated else []
+        notes += [f"left out, for lack of {need}: {', '.join(n)}" for need, n in lacking.items()]
+        if self._cast.steady:
+            notes.append(f"constant in each episode: {listing(self._cast.steady)}")
+        if self._passed_on:
+            notes.append(
+                "the task gives no position, so the episodes' channels are among the series"
+            )
+        return notes
 
     def labels(self, scalars: Arrays | None = None) -> Trajectories:
         """Without `scalars`, zeros stand in for them."""
@@ -61,6 +99,8 @@ class Extraction:
             statistics["power"]["unit"] = ""
         own |= _outlying(own, statistics)
         notes = self._notes()
+        if self._period:
+            notes.append(f"steps differ in length, so sums are over steps of {self._period:.4g} s")
         if gaps := [
             f"{n} ({np.isnan(own[n]).sum():,})" for n in self._scalars if np.isnan(own[n]).any()
         ]:
@@ -70,7 +110,7 @@ class Extraction:
         return Trajectories.end_to_end(
             episodes.ids,
             episodes.lengths,
-            self._series,
+            [*self._series, *(f"{EFFICIENCY}.{name}" for name in self._passed_on)],
             None,
             variables={f"source_{n}" if n in own else n: v for n, v in episodes.variables.items()}
             | own,
@@ -81,6 +121,7 @@ class Extraction:
                 "keyframe_seconds": self._cast.task.keyframe_seconds,
                 FEATURES: statistics,
                 "notes": notes,
+                **self._declared_kinds(),
             },
         )
 
@@ -94,13 +135,15 @@ class Extraction:
     def _measured(self, episodes: Trajectories) -> Iterator[Measured]:
         """Read in large runs, and measure in small ones that stay in the CPU's cache."""
         steady = {name: episodes.variables[name] for name in self._cast.steady}
+        full_turns = self._full_turns()
         for batch in episodes.replace(variables=steady).batches():
             batch = batch.with_steps(batch.values(), batch.times())
             for few in batch.batches(_STEPS_PER_BATCH):
-                yield Measured(self._cast, few)
+                yield Measured(self._cast, few, self._period, full_turns)
 
     def run(self, engine: Engine) -> tuple[Trajectories, Steps]:
         """A store needs its variables first, so series are measured again as they are written."""
+        self._survey()
         scalars = Work(engine).gathered(
             self, np.diff(self._episodes.offsets[self._bounds]), "Measuring"
         )
@@ -109,10 +152,11 @@ class Extraction:
         def steps() -> Steps:
             for measured in self._measured(self._episodes):
                 series = measured.series()
-                yield (
-                    series if len(columns) == len(SERIES) else series.take(columns, axis=1),
-                    measured.times,
-                )
+                if len(columns) < len(SERIES):
+                    series = series.take(columns, axis=1)
+                if self._passed_on:
+                    series = np.hstack([series, measured.episodes.values()])
+                yield series, measured.times
 
         return self.labels(scalars), steps()
 

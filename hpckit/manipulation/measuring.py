@@ -18,6 +18,7 @@ from hpckit.manipulation.roles import Cast
 from hpckit.store.trajectories import Trajectories
 
 _ANY_TABLE = Table(x=(0, 1), y=(0, 1), height=0)
+_BY_RATE = "speed", "hand_path", "object_path", "power", "acceleration", "turning"
 
 
 def spells(active: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -31,29 +32,66 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
 
 
+def _sums(
+    motion: kernels.Motion, offsets: np.ndarray, full_turns: np.ndarray, period: float
+) -> kernels.Sums:
+    sums = kernels.Sums._make([*np.empty((7, offsets[-1])), np.empty((offsets[-1], 9))])
+    kernels.accumulate(motion, offsets, full_turns, period, sums)
+    return sums
+
+
+def _nearest_to_ticks(times: np.ndarray, offsets: np.ndarray, period: float) -> np.ndarray:
+    """Each episode's first and last rows, and between them the row nearest to each tick."""
+    ticks_passed = np.floor((times[:-1] + times[1:]) / (2 * period))
+    is_kept = np.ones(len(times), bool)
+    is_kept[1:-1] = np.diff(ticks_passed) > 0
+    # A very short last step would magnify noise in the velocity.
+    is_kept &= times[offsets[1:] - 1].repeat(np.diff(offsets)) - times > 0.49 * period
+    is_kept[offsets[:-1]] = is_kept[offsets[1:] - 1] = True
+    return np.flatnonzero(is_kept)
+
+
 class Measured:
     """Everything is measured. The caller drops what rests on a role that is absent."""
 
-    def __init__(self, cast: Cast, batch: Trajectories) -> None:
+    def __init__(
+        self, cast: Cast, batch: Trajectories, period: float | None, full_turns: np.ndarray
+    ) -> None:
+        """`period` is that of the common clock in seconds, or None where all steps are equal."""
+        self.episodes, self._period = batch, period
         self._cast, self._offsets, table = cast, batch.offsets, cast.task.table or _ANY_TABLE
-        self._roles, self.times = roles, times = cast.played(batch)
+        roles, self.times = cast.played(batch)
+        self._roles = roles
         self._motion = kernels.Motion(
             self.times, *(roles[role] for role in (HAND, HAND_TURN, OBJECT, OBJECT_TURN, JOINTS))
         )
-        self._sums = kernels.Sums._make([*np.empty((7, len(times))), np.empty((len(times), 9))])
-        kernels.accumulate(
-            self._motion, self._offsets, cast.task.angle_unit != "unknown", self._sums
-        )
+        self._sums = _sums(self._motion, self._offsets, full_turns, 0.0)
+        if period:
+            self._sums = self._sums._replace(**self._sums_at_common_rate(period, full_turns))
 
         x, y, z = roles[OBJECT].T
         self._edges = table.y[1] - y, y - table.y[0], table.x[1] - x, x - table.x[0]
         self._height, self._offset = z - table.height, roles[OBJECT] - roles[HAND]
         self._contacts, self._force = roles[CONTACTS].sum(axis=1), _lengths(roles[FORCE])
 
+    def _sums_at_common_rate(self, period: float, full_turns: np.ndarray) -> dict[str, np.ndarray]:
+        """More steps add more noise to every sum, so only about one step in each period counts.
+
+        Steps are chosen and not interpolated, as that would smooth some episodes and not others.
+        """
+        rows = _nearest_to_ticks(self.times, self._offsets, period)
+        thinned = kernels.Motion._make(values[rows] for values in self._motion)
+        sums = _sums(thinned, np.searchsorted(rows, self._offsets), full_turns, period)
+        # One rising time for the batch, so that one call interpolates all episodes.
+        elapsed = abs(np.diff(self.times, prepend=0))
+        elapsed[self._offsets[:-1]] = 1
+        clock = elapsed.cumsum()
+        return {name: np.interp(clock, clock[rows], getattr(sums, name)) for name in _BY_RATE}
+
     def series(self) -> np.ndarray:
         """Return (step, series), in the order of `SERIES`."""
         sums, starts = self._sums, self._offsets[:-1].repeat(np.diff(self._offsets))
-        count = np.arange(1, len(starts) + 1) - starts
+        count = 1 + (self.times / self._period if self._period else np.arange(len(starts)) - starts)
         safety = self._contacts, *self._edges, self._height, self._force
         efficiency = sums.speed, self._roles[HAND], self._roles[OBJECT], sums.power
         quality = sums.acceleration / count, sums.turning / count, sums.rotation, self._offset
@@ -90,7 +128,13 @@ class Measured:
         )
         grasps, grasp = np.empty((len(starts), 4), np.int64), self._cast.task.grasp
         kernels.find_grasps(
-            self._motion, self._offsets, self._held(), grasp.carried, grasp.at_rest, grasps
+            self._motion,
+            self._offsets,
+            self._held(),
+            sums.object_path,
+            grasp.carried,
+            grasp.at_rest,
+            grasps,
         )
         pickup, release, rest, widest = grasps.T
         let_go = np.where(release < 0, ends, release)
@@ -105,7 +149,7 @@ class Measured:
             "collisions": np.diff(
                 np.searchsorted(spells(self._contacts > 0, self._offsets)[0], self._offsets)
             ),
-            **{f"distance_{edge}": np.minimum.reduceat(own, starts) for edge, own in edges},
+            **{f"distance_{edge}": np.minimum.reduceat(gaps, starts) for edge, gaps in edges},
             "height": self._height[highest],
             "force": np.maximum.reduceat(self._force, starts),
             "speed": sums.hand_path[ends] / np.where(ends > starts, times[ends], np.nan),
@@ -122,8 +166,8 @@ class Measured:
             "orientation": np.maximum.reduceat(sums.angle, starts),
             "grasp_offset": np.where(widest < 0, np.nan, _lengths(self._offset[widest])),
             **{
-                f"grasp_{axis}": at(own, widest)
-                for axis, own in zip("xyz", self._offset.T, strict=True)
+                f"grasp_{axis}": at(offsets, widest)
+                for axis, offsets in zip("xyz", self._offset.T, strict=True)
             },
             **{
                 f"{name}_step": np.where(rows < 0, np.nan, rows - starts)

@@ -67,7 +67,58 @@ def test_a_straight_line_at_constant_acceleration():
 def test_uneven_times_are_used_as_they_are():
     time = 100 + np.cumsum(np.random.default_rng(0).uniform(0.05, 0.2, 21))
     result = measured(episode(hand_position=np.outer((time - 100) ** 2, [1, 0, 0])), time=[time])
-    assert_scalars(result, speed_smoothness=19 * 2, total_time=time[-1] - time[0])
+    assert_scalars(result, total_time=time[-1] - time[0])
+    speeds = column(result, "efficiency.speed")
+    np.testing.assert_allclose(speeds[3:], 2 * (time[3:] - 100), atol=0.45)
+
+
+def carrying(time, noise=0.0):
+    """A curved carry that ends at 3 s, with a joint that wraps and quaternions of either sign."""
+    random = np.random.default_rng(len(time))
+    hand = np.c_[np.sin(time), np.cos(1.5 * time), 1.5 + 0.2 * np.sin(time)]
+    turn = Rotation.from_rotvec(np.outer(np.sin(time), [0, 0.6, 0.8])).as_quat()
+    return episode(
+        len(time),
+        hand_position=hand + random.normal(0, noise, hand.shape),
+        hand_orientation=turn * random.choice([-1, 1], (len(time), 1)),
+        object_position=hand[np.minimum(np.arange(len(time)), time.searchsorted(3))]
+        + random.normal(0, noise, hand.shape),
+        gripper=(time >= 1) & (time < 3),
+        joints=np.c_[(2 * time + np.pi) % (2 * np.pi) - np.pi, np.sin(time)],
+        force=np.outer(np.sin(time), [3, 0, 4]),
+        contacts=abs(time - 2) < 0.2,
+    )
+
+
+@pytest.mark.parametrize(("noise", "tolerance"), [(0, 0.03), (1e-4, 0.08)])
+def test_the_same_movement_has_the_same_features_at_any_rate(noise, tolerance):
+    clocks = [np.arange(4 * rate + 1) / rate for rate in (30, 50, 120, 500)]
+    clocks.append(np.delete(clocks[2], [*range(40, 55), *range(181, 200), *range(301, 330, 3)]))
+    result = measured(*(carrying(time, noise) for time in clocks), time=clocks)
+    for name in SCALARS:
+        values = result[name].values
+        np.testing.assert_allclose(values, values[0], rtol=tolerance, atol=5e-3, err_msg=name)
+    ends = result["signal"].values[result["n_steps"].values.cumsum() - 1]
+    np.testing.assert_allclose(ends, ends[[0] * 5], rtol=tolerance, atol=0.03)
+    frames = hk.keyframes(result).to_dataframe().pivot(index="trajectory", columns="event")
+    assert np.ptp(frames["time"].drop(columns="nearest_edge").to_numpy(), axis=0).max() < 0.15
+    assert frames["step"]["pickup"].tolist() == [30, 50, 120, 500, 105]
+
+
+@pytest.mark.parametrize("turn", [2 * np.pi, 360])
+def test_a_wrap_is_no_move_in_an_unknown_unit_either(turn):
+    angles = np.linspace(0, 1.5 * turn, 60)
+    arms = [np.c_[(angles + start) % turn - turn / 2, angles / 100] for start in (0.0, turn - 0.01)]
+    task = {"roles": {"joints": "q?"}, "angle_unit": "unknown"}
+    result = hk.features(hk.from_arrays(arms, channels=["q1", "q2"]), task)
+    np.testing.assert_allclose(result["power"], 1.515 * turn)
+    assert hk.dtw_matrix(result).values[0, 1] <= 0.011 * np.sqrt(60)
+
+
+def test_a_collision_between_two_ticks_of_the_common_clock_counts():
+    clocks = [np.arange(21) / 10, np.arange(201) / 100]
+    result = measured(episode(), episode(201, contacts=np.arange(201) == 55), time=clocks)
+    assert result["collisions"].values.tolist() == [0, 1]
 
 
 def test_turns_add_up_and_a_pause_adds_none():
@@ -246,7 +297,16 @@ def test_public_lift_demonstrations_get_through_to_clusters(public_data):
 def test_public_lerobot_episodes_get_through_to_clusters(public_data):
     result = hk.features(public_data / "lerobot")
     assert list(result.attrs["features"]) == ["total_time", "power"]
-    assert hk.cluster(result, 3)["members"].sum() == 100
+    clusters = hk.cluster(hk.select(result, slice(30)), 3)
+    assert len(clusters.attrs["channels"]) == 1 + 26
+
+
+def test_without_positions_clusters_follow_the_episodes_channels():
+    # All use the same power, in one direction or the other.
+    arms = [np.outer(T, [direction, 1]) + 0.01 * k for k, direction in enumerate([1, -1] * 4)]
+    result = hk.features(hk.from_arrays(arms, channels=["q1", "q2"]), {"roles": {"joints": "q?"}})
+    labels = hk.cluster(result, 2)["cluster"].values
+    assert (labels == [labels[0], 1 - labels[0]] * 4).all()
 
 
 def logged(**columns):
