@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hpckit.errors import HpckitError
+from hpckit.store import shapes
 from hpckit.store.capacity import require_memory
 from hpckit.store.timeline import backward_steps
 from hpckit.store.trajectories import LENGTH, SIGNAL, START, Trajectories, numbered
@@ -100,6 +101,8 @@ def _labels_of(array: Any) -> tuple[Any, Any, Any]:
     if "obs" in array.dims:
         raise HpckitError("This is the signal alone, without its lengths. Pass the whole Dataset.")
     first, last = ([name] * (name in array.dims) for name in ("trajectory", "channel"))
+    if not last and array.ndim == 3 and "time" in array.dims:
+        last = [name for name in array.dims if name not in (*first, "time")][-1:]
     array = array.transpose(*first, ..., *last)
     if last and array.ndim == 2:
         raise HpckitError("This is one trajectory (time, channel). A single one goes in a list.")
@@ -113,27 +116,35 @@ def from_series(
     ids: Iterable | None = None,
     time: Any = None,
     variables: Mapping[str, Any] | None = None,
+    time_axis: str | None = None,
 ) -> Trajectories:
+    """Without a `time_axis` time comes first, and arrays that look the other way are refused."""
     if is_table(series):
         raise HpckitError("A table is not a set of trajectories. Convert it with hk.read first.")
     if hasattr(series, "dims"):
-        series, own_ids, own_channels = _labels_of(series)
-        ids, channels = (
-            own_ids if ids is None else ids,
-            own_channels if channels is None else channels,
-        )
-    if hasattr(series, "dtype") and series.dtype != object:
+        if {"time", "channel"} & set(series.dims):
+            time_axis = "first"
+        series, labelled_ids, labelled_channels = _labels_of(series)
+        ids = labelled_ids if ids is None else ids
+        if channels is None and time_axis != "last":
+            channels = labelled_channels
+    is_stacked = hasattr(series, "dtype") and series.dtype != object
+    if is_stacked:
         array = real_numbers(series, "The data")
         if array.ndim not in (2, 3):
             raise HpckitError(
                 f"The data has shape {array.shape}. Give (trajectory, time, channel), "
                 "(trajectory, time), or a list of trajectories."
             )
+        if time_axis == "last" and array.ndim == 3:
+            array = array.swapaxes(1, 2)
         lengths = np.full(len(array), array.shape[1])
         signal = array.reshape(lengths.sum(), array.shape[2] if array.ndim == 3 else 1)
     elif isinstance(series, Iterable) and not isinstance(series, str | bytes):
         if isinstance(series, Mapping):
             ids, series = series.keys() if ids is None else ids, series.values()
+        if time_axis == "last":
+            series = (real_numbers(steps, "A trajectory").T for steps in series)
         lengths, signal, named = _concatenated(list(series))
         channels = named if channels is None else channels
     else:
@@ -146,6 +157,10 @@ def from_series(
     times = None if time is None else _times(time, lengths)
     labels = numbered(len(lengths)) if ids is None else ids
     made = Trajectories.end_to_end(labels, lengths, names, signal, time=times)
+    if time_axis is None and channels is None and time is None:
+        shapes.require_time_first(made, "The data")
+    if is_stacked or len(made) > 1:
+        made = shapes.without_padding(made)
     if not variables:
         return made
     variables = {
@@ -180,6 +195,7 @@ def _concatenated(series: list) -> tuple[np.ndarray, np.ndarray, list[str] | Non
             raise HpckitError(
                 f"Trajectory {position} has {array.shape[1]} channels, and trajectory 0 has "
                 f"{arrays[0].shape[1]}. Each is (time, channel), with the same channels."
+                + (shapes.TIME_LAST_HINT if len(array) == len(arrays[0]) else "")
             )
     return np.array([len(array) for array in arrays]), np.concatenate(arrays), names
 

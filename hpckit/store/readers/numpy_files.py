@@ -4,7 +4,7 @@ import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -14,19 +14,31 @@ from numpy.lib import format as npy
 from hpckit.errors import HpckitError
 from hpckit.store.in_memory import as_steps, real_numbers
 from hpckit.store.names import natural_key
-from hpckit.store.readers import roles
+from hpckit.store.readers import episodes, roles
 from hpckit.store.readers.episodes import Episode, element_names
 from hpckit.store.readers.files import SourceFile
-from hpckit.store.trajectories import BATCH_VALUES, numbered
+from hpckit.store.shapes import require_time_first
+from hpckit.store.trajectories import BATCH_VALUES, Trajectories, numbered
 
 
-def read_episodes(file: SourceFile, one_per_file: bool, scratch: Path | None) -> Iterator[Episode]:
+def read_arrays(
+    files: Sequence[SourceFile], one_per_file: bool, time_axis: str | None, scratch: Path | None
+) -> Trajectories:
     """With `one_per_file` a 2-D array is (time, channel). Otherwise it is (trajectory, time)."""
-    with file.open() as stream:
-        if file.suffix == ".npy":
-            yield from _from_array(file, stream, one_per_file, {}, scratch)
-        else:
-            yield from _from_archive(file, zipfile.ZipFile(stream), one_per_file, scratch)
+    time_last = time_axis == "last"
+
+    def read(file: SourceFile) -> Iterator[Episode]:
+        with file.open() as stream:
+            if file.suffix == ".npy":
+                yield from _from_array(file, stream, one_per_file, time_last, {}, scratch)
+            else:
+                archive = zipfile.ZipFile(stream)
+                yield from _from_archive(file, archive, one_per_file, time_last, scratch)
+
+    trajectories = episodes.gather(files, read, scratch)
+    if time_axis is None and not trajectories.attrs["seconds_per_time_unit"]:
+        require_time_first(trajectories, files[0].path)
+    return trajectories
 
 
 def _header(file: SourceFile, stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
@@ -46,6 +58,7 @@ def _from_array(
     file: SourceFile,
     stream: IO[bytes],
     one_per_file: bool,
+    time_last: bool,
     variables: Mapping[str, list],
     scratch: Path | None,
 ) -> Iterator[Episode]:
@@ -59,13 +72,14 @@ def _from_array(
             "pattern each file is one (time, channel). Reshape it, or import it on its own."
         )
     single = len(shape) == 1 or (len(shape) == 2 and one_per_file)
-    channels = numbered(shape[-1] if len(shape) + single == 3 else 1)
+    channels = numbered(shape[-2 if time_last else -1] if len(shape) + single == 3 else 1)
     size = shape[0] if single else max(1, BATCH_VALUES // int(np.prod(shape[1:])))
     for start, block in _blocks(stream, shape, fortran, dtype, size, scratch):
         for position, steps in enumerate([block] if single else block, start):
-            own = {name: values[position] for name, values in variables.items()}
+            steps = steps.T if time_last else steps
+            given = {name: values[position] for name, values in variables.items()}
             label = "" if single else str(position)
-            yield Episode(label, steps.reshape(len(steps), -1), channels, variables=own)
+            yield Episode(label, steps.reshape(len(steps), -1), channels, variables=given)
 
 
 def _blocks(
@@ -91,13 +105,20 @@ def _blocks(
 
 
 def _from_archive(
-    file: SourceFile, archive: zipfile.ZipFile, one_per_file: bool, scratch: Path | None
+    file: SourceFile,
+    archive: zipfile.ZipFile,
+    one_per_file: bool,
+    time_last: bool,
+    scratch: Path | None,
 ) -> Iterator[Episode]:
     members = {name.removesuffix(".npy"): name for name in archive.namelist()}
     shapes = {name: _header(file, archive.open(member))[0] for name, member in members.items()}
 
     def load(name: str) -> np.ndarray:
         return npy.read_array(archive.open(members[name]), allow_pickle=False)
+
+    def steps_in(name: str) -> np.ndarray:
+        return as_steps(load(name).T if time_last else load(name), f"{file.path}: {name}")
 
     scalars = {name: load(name).item() for name, shape in shapes.items() if not shape}
     clock = next((name for name in shapes if len(shapes[name]) == 1 and roles.is_time(name)), None)
@@ -108,27 +129,28 @@ def _from_archive(
     labels = [name for name in shapes if name != main and shapes[name] == shapes[main][:1]]
     stacked = rank == 3 or (rank == 2 and not (one_per_file or clock))
 
-    episodes: Iterable[Episode]
+    found: Iterable[Episode]
     if len(labels) == len(shapes) - 1 and (stacked or not (labels or clock)):
         variables = {name: load(name).tolist() for name in labels}
-        episodes = _from_array(file, archive.open(members[main]), one_per_file, variables, scratch)
+        stream = archive.open(members[main])
+        found = _from_array(file, stream, one_per_file, time_last, variables, scratch)
     elif clock or (one_per_file and not alike):
         # One trial, with an array for each quantity.
+        if time_last:
+            shapes = {name: shape[::-1] for name, shape in shapes.items()}
         count = max(shape[0] for shape in shapes.values()) if time is None else len(time)
         streams = [name for name, shape in shapes.items() if shape[0] == count]
         if not streams:
             raise HpckitError(f"{file.path}: no array is as long as {clock!r}.")
-        values = np.hstack([as_steps(load(name), f"{file.path}: {name}") for name in streams])
+        values = np.hstack([steps_in(name) for name in streams])
         channels = tuple(part for name in streams for part in element_names(name, shapes[name]))
         notes = [f"array {n!r} left out: it has another length" for n in shapes if n not in streams]
-        episodes = [Episode("", values, channels, attrs={"notes": notes})]
+        found = [Episode("", values, channels, attrs={"notes": notes})]
     else:
-        arrays = (
-            (n, as_steps(load(n), f"{file.path}: {n}")) for n in sorted(shapes, key=natural_key)
-        )
-        episodes = (Episode(name, steps, numbered(steps.shape[1])) for name, steps in arrays)
+        arrays = ((name, steps_in(name)) for name in sorted(shapes, key=natural_key))
+        found = (Episode(name, steps, numbered(steps.shape[1])) for name, steps in arrays)
 
-    for episode in episodes:
+    for episode in found:
         if time is not None and len(time) != len(episode.values):
             raise HpckitError(f"{file.path}: {clock!r} is not as long as the trajectories.")
         yield episode._replace(time=time, variables={**scalars, **episode.variables})
