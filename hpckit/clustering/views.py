@@ -68,11 +68,11 @@ def _shares(source: Criteria, trials: Trajectories, seed: int) -> np.ndarray:
     for fitted in source.fitted:
         criterion = fitted.criterion
         side = criterion.compared(trials)
-        parts = sum(
+        by_pair = [
             fitted.measure.by_channel(side.take([first]), side.take([second]))
             for first, second in pairs.reshape(-1, 2).tolist()
-        )
-        parts = criterion.rotations.summed(parts, criterion.channels)
+        ]
+        parts = criterion.rotations.summed(np.sum(by_pair, axis=0), criterion.channels)
         columns = [trials.channels.index(name) for name in criterion.channels]
         shares[columns] += fitted.mean * parts / (parts.sum() or 1)
     return shares

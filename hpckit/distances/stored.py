@@ -89,9 +89,8 @@ def _on_stored_clock(matrix: Matrix, path: Path) -> Matrix:
     folders.read_attrs(path, folders.MATRIX)
     stored = StoredArray(path / DISTANCE).zarr
     earlier = [side.take(slice(n)) for side, n in zip(matrix.recorded, stored.shape, strict=False)]
-    return Matrix(
-        matrix.recorded, matrix.options, stored.attrs.get("rate") or CommonClock(earlier).rate
-    )
+    rate: Any = stored.attrs.get("rate") or CommonClock(earlier).rate
+    return Matrix(matrix.recorded, matrix.options, rate)
 
 
 def _resume(matrix: Matrix, engine: Engine, path: Path, extend: bool) -> MatrixStore:

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from hpckit.distances.groups import Groups
 from hpckit.errors import HpckitError
 from hpckit.kernels.prompting import Candidates
+from hpckit.store.design import Groups
 from hpckit.store.trajectories import Trajectories
 
 MAX_CLUSTERS = 100

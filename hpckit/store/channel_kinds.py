@@ -273,4 +273,4 @@ def _has_unit_length(values: np.ndarray, columns: tuple[int, ...]) -> bool:
 def _is_named_quaternion(parts: Sequence[str]) -> bool:
     stems = set(map(_stem, parts))
     endings = {names.plain(name)[-1:] for name in parts}
-    return len(stems) == 1 and (endings == set("wxyz") or bool(_QUATERNION_NAME.search(*stems)))
+    return len(stems) == 1 and (endings == set("wxyz") or bool(_QUATERNION_NAME.search(min(stems))))

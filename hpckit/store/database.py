@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from hpckit.errors import HpckitError
+from hpckit.store.suffixes import require_honest_suffix
 
 FORMAT_VERSION = 2
 """Version 1 differs only in what a study in the browser keeps, which migrates when it resumes."""
@@ -38,6 +39,7 @@ class Database:
     def connect(self) -> sqlite3.Connection:
         """Make the file if there is none, for its owner alone to read: it names people."""
         if not self.path.exists():
+            require_honest_suffix(self.path, "a SQLite file", [".db", ".sqlite", ".sqlite3"])
             self.path.touch(0o600)
         with self.explained(), contextlib.ExitStack() as on_failure:
             connection = sqlite3.connect(self.path, check_same_thread=False)

@@ -11,9 +11,8 @@ from hpckit.errors import HpckitError, explained_os_errors, suggestion
 from hpckit.store.importing import import_store, stream, trajectories_of
 from hpckit.store.in_memory import from_series, in_order_of, loaded, to_dataset
 from hpckit.store.options import ReadOptions
-from hpckit.store.recording import Recording
 from hpckit.store.trajectories import Trajectories
-from hpckit.store.trajectory_store import Steps, steps_of
+from hpckit.store.trajectory_store import steps_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -45,19 +44,7 @@ def read(
         per-trajectory variable.
     """
     reading = ReadOptions.checked(id=id, time=time, channels=channels, **options)
-    return as_dataset(*stream(source, reading))
-
-
-def as_dataset(labels: Trajectories, steps: Steps) -> "xr.Dataset":
-    """Read the steps into memory, and note their clock and rotations in the attributes."""
-    recording = Recording(labels)
-
-    def recorded() -> Steps:
-        for batch in steps:
-            recording.add(*batch)
-            yield batch
-
-    return to_dataset(loaded(labels, recorded())).assign_attrs(recording.attrs())
+    return to_dataset(loaded(*stream(source, reading)))
 
 
 def from_arrays(
@@ -66,6 +53,7 @@ def from_arrays(
     channels: Sequence[str] | None = None,
     ids: Iterable | None = None,
     time: Sequence | None = None,
+    time_axis: str | None = None,
     missing: str = "error",
     max_gap: float | None = None,
     channel_kinds: Mapping[str, str] | None = None,
@@ -79,14 +67,17 @@ def from_arrays(
         channels: A name for each channel. Default: "0", "1", ...
         ids: A unique id for each trajectory, kept as text. Default: "0", "1", ...
         time: An increasing array for each trajectory, in seconds. Default: the step numbers.
+        time_axis: "last" if each array is (channel, time), as in aeon.
         missing: "interpolate" fills NaN and infinite values, which are otherwise refused.
         max_gap: The longest gap to fill, in seconds, or in steps if there is no `time`.
         channel_kinds: "degrees", "radians", "quaternion" or "number", by channel name or pattern.
             Default: recognised from the names and the values.
         **per_trajectory: Variables with one value for each trajectory, such as `participant`.
     """
-    trajectories = from_series(series, channels, ids, time, per_trajectory)
-    timed = trajectories.replace(attrs={"seconds_per_time_unit": float(time is not None)})
+    time_axis = ReadOptions.checked(time_axis=time_axis).time_axis
+    trajectories = from_series(series, channels, ids, time, per_trajectory, time_axis)
+    clock = {"seconds_per_time_unit": float(time is not None)}
+    timed = trajectories.replace(attrs={**trajectories.attrs, **clock})
     return read(timed, missing=missing, max_gap=max_gap, channel_kinds=channel_kinds)
 
 
@@ -109,7 +100,7 @@ def select(dataset: Any, which: Any) -> "xr.Dataset":
     """
     trajectories = trajectories_of(dataset)
     chosen = trajectories.take(positions_of(trajectories, which)).checked()
-    return as_dataset(chosen, steps_of(chosen))
+    return to_dataset(loaded(chosen, steps_of(chosen)))
 
 
 def positions_of(trajectories: Trajectories, which: Any) -> np.ndarray:

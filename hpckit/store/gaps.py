@@ -85,11 +85,11 @@ def with_gaps_filled(batch: Trajectories, values: np.ndarray, times: np.ndarray)
         return values
     parts, filled = kinds_despite_gaps(batch, values).parts(batch.channels), values.copy()
     for _, rows, known in gaps:
-        time, has_gap = times[rows], ~known.all(axis=0)
+        time, has_gap = times[rows], np.count_nonzero(~known, axis=0)
         for columns, kind in (part for part in parts if has_gap[part[0]].any()):
             good = known[:, columns].all(axis=1)
             if good.any():
-                recorded = values[rows][np.ix_(good, columns)]
+                recorded = values[rows][good][:, columns]
                 guesses = interpolated(time[~good], time[good], recorded, kind)
-                filled[rows][np.ix_(~good, columns)] = guesses
+                filled[rows][np.flatnonzero(~good)[:, None], columns] = guesses
     return filled

@@ -181,7 +181,9 @@ def _open(
     if isinstance(source, Trajectories):
         return source
     if paths is None:
-        return from_dataset(source) if hasattr(source, "data_vars") else from_series(source)
+        if hasattr(source, "data_vars"):
+            return from_dataset(source)
+        return from_series(source, time_axis=options.time_axis)
     if _is_store(paths):
         return open_store(Path(paths[0]))
     for path in map(Path, paths):
@@ -223,9 +225,7 @@ def _read_files(
     if kind == source_files.UEA:
         return episodes.gather(files, lambda f: uea.read_episodes(f, options.encoding), scratch)
     if kind == source_files.NUMPY:
-        return episodes.gather(
-            files, lambda f: numpy_files.read_episodes(f, one_each, scratch), scratch
-        )
+        return numpy_files.read_arrays(files, one_each, options.time_axis, scratch)
 
     from hpckit.store.readers import robomimic
 

@@ -9,6 +9,7 @@ import numpy as np
 from hpckit.errors import HpckitError
 from hpckit.store import shapes
 from hpckit.store.capacity import require_memory
+from hpckit.store.recording import ATTRIBUTES
 from hpckit.store.timeline import backward_steps
 from hpckit.store.trajectories import LENGTH, SIGNAL, START, Trajectories, numbered
 from hpckit.store.trajectory_store import STRUCTURE_ATTRS, Steps, own_attrs, require_aligned
@@ -294,5 +295,8 @@ def to_dataset(trajectories: Trajectories) -> "xr.Dataset":
             "trajectory": labelled("trajectory", "trajectory", trajectories.ids),
             "channel": np.array(trajectories.channels, object),
         },
-        attrs={**trajectories.attrs, "featureType": "trajectory"},
+        attrs={
+            **{name: value for name, value in trajectories.attrs.items() if name not in ATTRIBUTES},
+            "featureType": "trajectory",
+        },
     )

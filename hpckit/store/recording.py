@@ -8,10 +8,11 @@ from hpckit.store.channel_kinds import RECOGNISED, Evidence
 from hpckit.store.clock import CLOCK, Sampling, seconds_per_unit
 from hpckit.store.trajectories import Trajectories
 
+ATTRIBUTES = CLOCK, RECOGNISED
+"""They follow from the steps. Only a store keeps them, since a Dataset can be edited."""
+
 
 class Recording:
-    """Analyses trust its attributes only in a store, since a Dataset may have been edited."""
-
     def __init__(self, trajectories: Trajectories) -> None:
         self._offsets, self._done = trajectories.offsets, 0
         self._evidence, self._samplings = Evidence(trajectories), list[Sampling]()
@@ -34,7 +35,7 @@ class Recording:
 
 
 def clock_text(trajectories: Trajectories) -> str:
-    """A line for a summary, from a set that has the attributes of a `Recording`."""
+    """A line for a summary, from a set that has `ATTRIBUTES`."""
     clock, unit = trajectories.attrs[CLOCK], seconds_per_unit(trajectories)
 
     def rate(period: float) -> str:

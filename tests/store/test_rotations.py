@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import hpckit as hk
+from hpckit.store.channel_kinds import kinds_of
+from hpckit.store.in_memory import from_series
 
 TIME = np.linspace(0, 1, 50)
 QUATERNION = ["quat_x", "quat_y", "quat_z", "quat_w"]
@@ -22,7 +24,7 @@ def turning(speed, start=0.0):
 
 
 def kinds(series, channels):
-    return hk.from_arrays(series, channels=channels).attrs["rotations"]
+    return kinds_of([from_series(series, channels)]).by_channel()
 
 
 @pytest.mark.parametrize("name", ["heading (deg)", "yaw", "Knee angle [°]", "phi_deg", "Winkel"])
@@ -158,7 +160,7 @@ def test_users_have_the_last_word(here, cli):
 def test_a_row_of_units_counts(here):
     with open("x.csv", "w") as file:
         file.write("time,a\ns,deg\n0,179\n1,-179\n")
-    assert hk.read("x.csv").attrs["rotations"] == {"a": "degrees"}
+    assert hk.dtw_matrix("x.csv").attrs["rotations"] == {"a": "degrees"}
 
 
 def test_interpolation_goes_the_short_way():
