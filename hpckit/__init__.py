@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from hpckit.clustering.public import cluster, sample
     from hpckit.distances.public import dtw_matrix, dtw_path, mmd_matrix, neighbors
     from hpckit.engine.cluster import slurm_cluster
+    from hpckit.formats.datasets import from_arrays, read, select, write
     from hpckit.manipulation.public import features, keyframes
     from hpckit.preferences.label_store import LabelStore
     from hpckit.preferences.protocol import Labeling
     from hpckit.preferences.ranking import fit_preferences
     from hpckit.stages.estimator import StageClassifier
     from hpckit.statistics.public import mmd_test
-    from hpckit.store.datasets import from_arrays, read, select, write
     from hpckit.studies.running import study
     from hpckit.workflow.running import run
     from hpckit.workflow.simulating import simulate
@@ -53,7 +53,7 @@ _HOMES = {
         ["dtw_matrix", "dtw_path", "mmd_matrix", "neighbors"], "hpckit.distances.public"
     ),
     "mmd_test": "hpckit.statistics.public",
-    **dict.fromkeys(["from_arrays", "read", "select", "write"], "hpckit.store.datasets"),
+    **dict.fromkeys(["from_arrays", "read", "select", "write"], "hpckit.formats.datasets"),
     **dict.fromkeys(["cluster", "sample"], "hpckit.clustering.public"),
     **dict.fromkeys(["features", "keyframes"], "hpckit.manipulation.public"),
     "fit_preferences": "hpckit.preferences.ranking",

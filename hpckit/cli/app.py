@@ -10,11 +10,11 @@ from hpckit.cli.printing import print_summary
 from hpckit.clustering.options import ClusterOptions, SampleOptions
 from hpckit.distances.options import DistanceOptions, NeighborOptions, WarpOptions
 from hpckit.engine.options import ComputeOptions
+from hpckit.formats.options import ReadOptions, TextOptions
 from hpckit.parameters import Parameters
 from hpckit.preferences.options import RankOptions
 from hpckit.stages.options import ClassifierOptions
 from hpckit.statistics.options import GroupTestOptions
-from hpckit.store.options import ReadOptions, TextOptions
 from hpckit.studies.options import StudyOptions
 from hpckit.version import VERSION
 from hpckit.workflow.steps import ExemplarOptions, SimulateOptions, Step

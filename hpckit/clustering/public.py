@@ -13,13 +13,13 @@ from hpckit.distances.inputs import open_sides
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.errors import HpckitError, explained_os_errors
+from hpckit.formats.importing import paths_in, trajectories_of
+from hpckit.formats.options import ReadOptions
 from hpckit.parameters import checked_together
 from hpckit.store import folders, names
 from hpckit.store.design import Groups
-from hpckit.store.importing import paths_in, trajectories_of
 from hpckit.store.in_memory import as_variable, in_order_of, loaded, to_dataset
 from hpckit.store.matrix_store import open_matrix
-from hpckit.store.options import ReadOptions
 from hpckit.store.result_store import open_result
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import steps_of
@@ -32,10 +32,10 @@ _TEXT_OPTIONS = {"separator", "encoding", "decimal"}
 
 def _matrix_at(path: Path, reading: ReadOptions) -> Any:
     """A store, a .npy file, or a text table."""
-    from hpckit.store.readers.files import SourceFile, unreadable
+    from hpckit.formats.files import SourceFile, unreadable
 
     if SourceFile(path).suffix in (".csv", ".tsv", ".txt"):
-        from hpckit.store.readers.matrices import read_matrix
+        from hpckit.formats.matrices import read_matrix
 
         return read_matrix(path, reading)
     if path.suffix.lower() == ".npy":

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from hpckit.errors import HpckitError, listing
+from hpckit.formats.importing import trajectories_of
+from hpckit.formats.options import ReadOptions
 from hpckit.store import names
-from hpckit.store.importing import trajectories_of
-from hpckit.store.options import ReadOptions
 from hpckit.store.trajectories import Trajectories, numbered
 
 

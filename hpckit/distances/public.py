@@ -16,10 +16,10 @@ from hpckit.distances.stored import into_store
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.errors import HpckitError, explained_os_errors
+from hpckit.formats.datasets import positions_of
+from hpckit.formats.options import ReadOptions
 from hpckit.parameters import checked_together
-from hpckit.store.datasets import positions_of
 from hpckit.store.matrix_store import open_matrix
-from hpckit.store.options import ReadOptions
 
 if TYPE_CHECKING:
     import xarray as xr

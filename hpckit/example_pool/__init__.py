@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from hpckit.clustering.public import cluster
+from hpckit.formats.importing import trajectories_of
 from hpckit.manipulation.public import features
-from hpckit.store.importing import trajectories_of
 from hpckit.store.trajectories import Trajectories
 
 EPISODES, VIDEOS = Path(__file__).with_name("pool.hdf5"), Path(__file__).with_name("videos")

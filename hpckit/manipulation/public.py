@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.errors import explained_os_errors
+from hpckit.formats.importing import trajectories_of
+from hpckit.formats.options import ReadOptions
 from hpckit.manipulation.features import Extraction
 from hpckit.manipulation.options import FeatureOptions
 from hpckit.manipulation.tables import keyframe_table
 from hpckit.parameters import checked_together
-from hpckit.store.importing import trajectories_of
 from hpckit.store.in_memory import loaded, to_dataset
-from hpckit.store.options import ReadOptions
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -9,13 +9,13 @@ import pandas as pd
 import xxhash
 
 from hpckit.errors import HpckitError, listing
+from hpckit.formats.options import ReadOptions
 from hpckit.kernels.comparisons import Graph
 from hpckit.preferences.label_columns import TALLIES
 from hpckit.preferences.label_tables import MAX_COMPARISONS, LabelTable, count_column, counts_in
 from hpckit.preferences.options import ColumnOptions
 from hpckit.preferences.pairs import pair_keys
 from hpckit.store import capacity, names
-from hpckit.store.options import ReadOptions
 
 _LEFT, _TIE, _RIGHT, _UNKNOWN = 0, 1, 2, -1
 _OTHER_TIES = "draw", "equal", "same", "tie (bothbad)"

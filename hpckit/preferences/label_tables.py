@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from hpckit.errors import HpckitError
+from hpckit.formats.export import from_text
+from hpckit.formats.options import ReadOptions
 from hpckit.preferences import label_columns
 from hpckit.preferences.label_store import LabelStore
 from hpckit.preferences.options import ColumnOptions
 from hpckit.preferences.protocol import Label
 from hpckit.store import names
 from hpckit.store.database import mark_of
-from hpckit.store.export import from_text
-from hpckit.store.options import ReadOptions
 
 MAX_COMPARISONS = 200_000_000
 _SAMPLE_ROWS = 1000
@@ -77,9 +77,9 @@ def _loaded(
 def _read_file(
     path: Path, options: ColumnOptions, reading: ReadOptions
 ) -> tuple[pd.DataFrame, list[str]]:
-    from hpckit.store.readers.columns import blank_rows
-    from hpckit.store.readers.files import SourceFile
-    from hpckit.store.readers.tables import chunks_of
+    from hpckit.formats.columns import blank_rows
+    from hpckit.formats.files import SourceFile
+    from hpckit.formats.tables import chunks_of
 
     parts: list[pd.DataFrame] = []
     start = 0

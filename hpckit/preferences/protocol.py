@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hpckit.errors import HpckitError, listing
+from hpckit.formats.importing import trajectories_of
 from hpckit.kernels import prompting
 from hpckit.preferences.active import ActiveModel
 from hpckit.preferences.options import METRICS, OUTCOMES, ProtocolOptions
@@ -22,7 +23,6 @@ from hpckit.preferences.pairs import (
     add_to,
     combination_of,
 )
-from hpckit.store.importing import trajectories_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,6 +12,7 @@ from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.engine.work import Computation, Work
 from hpckit.errors import HpckitError, explained_os_errors
+from hpckit.formats.options import ReadOptions, TextOptions
 from hpckit.parameters import checked_together
 from hpckit.preferences import bradley_terry
 from hpckit.preferences.bradley_terry import Fit, Likelihood
@@ -23,7 +24,6 @@ from hpckit.preferences.options import AUTO_PRIOR, ColumnOptions, RankOptions
 from hpckit.preferences.pairs import labels_per_pair
 from hpckit.preferences.reward import Features, reward_model
 from hpckit.store import capacity, folders
-from hpckit.store.options import ReadOptions, TextOptions
 from hpckit.store.trajectories import SIMULATED
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from hpckit.errors import HpckitError, listing
+from hpckit.formats.importing import trajectories_of
 from hpckit.preferences.bradley_terry import CLOSE, EXACT, TIE_PRECISION, Fit, Likelihood, maximised
 from hpckit.preferences.calibration import dissent
 from hpckit.preferences.intervals import bounds, by_labeler_and_item, effective_count, half_widths
 from hpckit.store import names
-from hpckit.store.importing import trajectories_of
 from hpckit.store.in_memory import is_table
 from hpckit.store.trajectories import FEATURES, Trajectories
 

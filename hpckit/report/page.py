@@ -14,13 +14,13 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from hpckit.errors import HpckitError, value_text
+from hpckit.formats.export import new_file
+from hpckit.formats.options import ReadOptions
 from hpckit.report import basics, clusters, features, ranking, stages, study
 from hpckit.report.parts import Parts, Picture
 from hpckit.report.summaries import describe
 from hpckit.store import folders
-from hpckit.store.export import new_file
 from hpckit.store.matrix_store import open_matrix
-from hpckit.store.options import ReadOptions
 from hpckit.store.result_store import open_result
 from hpckit.store.trajectories import SIMULATED
 from hpckit.store.trajectory_store import open_store

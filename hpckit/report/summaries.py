@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hpckit.store import folders, summary
-from hpckit.store.options import ReadOptions
+from hpckit.formats import summary
+from hpckit.formats.options import ReadOptions
+from hpckit.store import folders
 from hpckit.store.result_store import open_result
 from hpckit.store.trajectories import FEATURES, SAMPLE
 

@@ -13,6 +13,8 @@ from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.engine.work import Work
 from hpckit.errors import HpckitError, explained_os_errors
+from hpckit.formats.importing import trajectories_of
+from hpckit.formats.options import ReadOptions
 from hpckit.stages.classification import Classification, decisions, held_out, per_trial
 from hpckit.stages.evaluation import CrossValidation
 from hpckit.stages.feasibility import denied
@@ -20,9 +22,7 @@ from hpckit.stages.labels import UNKNOWN, Exemplars, codes_of, labels_of
 from hpckit.stages.model import Model
 from hpckit.stages.options import ClassifierOptions, ValidationOptions
 from hpckit.store import folders
-from hpckit.store.importing import trajectories_of
 from hpckit.store.in_memory import tables_in
-from hpckit.store.options import ReadOptions
 from hpckit.store.result_store import write_result
 from hpckit.store.trajectories import Trajectories, numbered
 

@@ -7,10 +7,10 @@ from hpckit.distances.inputs import open_sides
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.errors import explained_os_errors
+from hpckit.formats.options import ReadOptions
 from hpckit.parameters import checked_together
 from hpckit.statistics.group_test import GroupTest
 from hpckit.statistics.options import GroupTestOptions
-from hpckit.store.options import ReadOptions
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -10,12 +10,12 @@ from pydantic import Field
 
 from hpckit.errors import HpckitError
 from hpckit.example_pool import example_pool
+from hpckit.formats.importing import trajectories_of
 from hpckit.parameters import Parameters
 from hpckit.preferences.options import METRICS, Metric, Strategy
 from hpckit.preferences.pairs import Pool, fewest_labels, labels_per_pair
 from hpckit.preferences.protocol import Labeling
 from hpckit.store import folders
-from hpckit.store.importing import trajectories_of
 from hpckit.studies.designs import nested
 from hpckit.studies.labelers import Labelers, Session, merits_of, session
 from hpckit.studies.statistics import mann_whitney, welch

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from hpckit.errors import HpckitError, listing, suggestion
+from hpckit.formats.files import unreadable
 from hpckit.store import names
-from hpckit.store.readers.files import unreadable
 from hpckit.web.videos import Clip, Videos
 
 _INFO, _EPISODE = "meta/info.json", "episode_index"

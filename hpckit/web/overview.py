@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from hpckit.formats.importing import import_store
+from hpckit.formats.options import ReadOptions
 from hpckit.preferences.pairs import fewest_labels, labels_per_pair
 from hpckit.preferences.protocol import Label
 from hpckit.stages.model import Model
-from hpckit.store.importing import import_store
-from hpckit.store.options import ReadOptions
 from hpckit.store.trial_store import Trial
 from hpckit.web import tables
 from hpckit.web.flying import FlyingStudy

@@ -14,6 +14,8 @@ import numpy as np
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.errors import HpckitError, listing, missing_extra
+from hpckit.formats.importing import trajectories_of
+from hpckit.formats.options import ReadOptions
 from hpckit.manipulation.features import Extraction
 from hpckit.manipulation.roles import known_task
 from hpckit.preferences.label_store import LabelStore
@@ -21,9 +23,7 @@ from hpckit.quadrotor.piloting import INPUT_CHANNELS, Flight
 from hpckit.quadrotor.task import STATE_CHANNELS
 from hpckit.stages.model import Model
 from hpckit.store import folders
-from hpckit.store.importing import trajectories_of
 from hpckit.store.in_memory import loaded
-from hpckit.store.options import ReadOptions
 from hpckit.store.trajectories import FEATURES, SIMULATED
 from hpckit.web import lerobot_videos, people
 from hpckit.web.exhibits import Exhibits

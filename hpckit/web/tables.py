@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from hpckit.errors import HpckitError
+from hpckit.formats.export import as_text, write_csv
 from hpckit.preferences.label_store import LabelStore
 from hpckit.preferences.protocol import Label
 from hpckit.preferences.ranking import fit_preferences
-from hpckit.store.export import as_text, write_csv
 from hpckit.store.trial_store import Trial, TrialStore
 from hpckit.web.people import Person, people_in
 from hpckit.web.platforms import ID_COLUMNS

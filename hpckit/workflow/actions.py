@@ -10,11 +10,12 @@ from hpckit.distances.options import DistanceOptions, WarpOptions
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.errors import HpckitError
+from hpckit.formats import summary
+from hpckit.formats.export import new_file, write_csv
+from hpckit.formats.importing import import_store, save_store, trajectories_of
+from hpckit.formats.options import ReadOptions
 from hpckit.report.summaries import describe, describe_result
-from hpckit.store import folders, names, summary
-from hpckit.store.export import new_file, write_csv
-from hpckit.store.importing import import_store, save_store, trajectories_of
-from hpckit.store.options import ReadOptions
+from hpckit.store import folders, names
 from hpckit.store.suffixes import require_honest_suffix
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import Steps, steps_of

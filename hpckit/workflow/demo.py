@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from hpckit.errors import HpckitError
+from hpckit.formats.options import ReadOptions
 from hpckit.report.summaries import describe
-from hpckit.store.options import ReadOptions
 from hpckit.store.suffixes import require_honest_suffix
 from hpckit.workflow.running import run
 

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hpckit.errors import HpckitError
+from hpckit.formats.export import new_file, result_rows, write_csv, write_matrix
 from hpckit.store import folders
 from hpckit.store.database import mark_of
-from hpckit.store.export import new_file, result_rows, write_csv, write_matrix
 from hpckit.store.matrix_store import open_matrix
 from hpckit.store.result_store import open_result, with_variables
 from hpckit.store.trajectories import LENGTH

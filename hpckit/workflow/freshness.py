@@ -10,9 +10,9 @@ import xxhash
 
 from hpckit.engine.engine import Engine
 from hpckit.errors import HpckitError
+from hpckit.formats.appending import AppendConflictError
+from hpckit.formats.importing import files_of
 from hpckit.store import folders, integrity
-from hpckit.store.appending import AppendConflictError
-from hpckit.store.importing import files_of
 from hpckit.workflow.actions import perform
 from hpckit.workflow.job import Job
 from hpckit.workflow.record import Record

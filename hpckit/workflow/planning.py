@@ -22,14 +22,14 @@ from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.engine.progress import clock_text
 from hpckit.errors import HpckitError, size_text
+from hpckit.formats.appending import AppendConflictError, appended
+from hpckit.formats.datasets import positions_of
+from hpckit.formats.importing import files_of, stream
+from hpckit.formats.options import ReadOptions
 from hpckit.manipulation.features import Extraction
 from hpckit.store import capacity, folders, names
-from hpckit.store.appending import AppendConflictError, appended
 from hpckit.store.database import mark_of
-from hpckit.store.datasets import positions_of
-from hpckit.store.importing import files_of, stream
 from hpckit.store.matrix_store import open_matrix
-from hpckit.store.options import ReadOptions
 from hpckit.store.trajectories import FEATURES, Trajectories
 from hpckit.store.trajectory_store import open_store
 from hpckit.workflow.job import Job

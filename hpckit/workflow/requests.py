@@ -11,6 +11,8 @@ from hpckit.distances.inputs import open_sides
 from hpckit.distances.neighbors import Search
 from hpckit.distances.options import NeighborOptions
 from hpckit.errors import HpckitError, listing
+from hpckit.formats.importing import trajectories_of
+from hpckit.formats.options import ReadOptions, TextOptions
 from hpckit.preferences.options import RankOptions
 from hpckit.stages.classification import Classification
 from hpckit.stages.evaluation import CrossValidation
@@ -20,8 +22,6 @@ from hpckit.stages.options import ClassifierOptions, RuleFile, ValidationOptions
 from hpckit.statistics.group_test import GroupTest
 from hpckit.statistics.options import GroupTestOptions
 from hpckit.store import folders, names
-from hpckit.store.importing import trajectories_of
-from hpckit.store.options import ReadOptions, TextOptions
 from hpckit.store.trajectories import Trajectories
 from hpckit.studies.options import StudyOptions
 from hpckit.studies.running import Study
@@ -95,7 +95,7 @@ def request_of(
 def _with_labels(trials: Trajectories, step: ClassifyStep) -> Trajectories:
     if not step.labels:
         return trials
-    from hpckit.store.joins import with_side_table
+    from hpckit.formats.joins import with_side_table
 
     return with_side_table(trials, Path(step.labels[0]), step.part(ReadOptions), partial=True)
 

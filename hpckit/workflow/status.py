@@ -9,8 +9,8 @@ from typing import Any
 from hpckit.engine import slurm
 from hpckit.engine.progress import clock_text
 from hpckit.errors import HpckitError
+from hpckit.formats.summary import describe_matrix
 from hpckit.store import folders
-from hpckit.store.summary import describe_matrix
 from hpckit.workflow.record import CANCELLED, COMPLETE, QUEUED, RUNNING, Record
 
 _STOP_SECONDS = 60

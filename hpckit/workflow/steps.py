@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from hpckit.clustering.options import ClusterOptions, SampleOptions
 from hpckit.distances.options import DistanceOptions, NeighborOptions, WarpOptions
+from hpckit.formats.options import ReadOptions, TextOptions
 from hpckit.manipulation.options import FeatureOptions
 from hpckit.parameters import Names, Parameters, expanded, named_or_described
 from hpckit.preferences.options import RankOptions
@@ -15,7 +16,6 @@ from hpckit.quadrotor.options import Setup
 from hpckit.stages.options import ClassifierOptions, RuleTable, ValidationOptions
 from hpckit.statistics.options import GroupTestOptions
 from hpckit.store import folders
-from hpckit.store.options import ReadOptions, TextOptions
 from hpckit.studies.options import StudyOptions
 
 Sources = Annotated[Names, Field(min_length=1)]

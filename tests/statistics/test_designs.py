@@ -9,8 +9,8 @@ from scipy import stats
 
 import hpckit as hk
 from benchmarks.designs import DESIGNS, between, numbered_anew, rejections, study, within
+from hpckit.formats.importing import trajectories_of
 from hpckit.store.design import Units
-from hpckit.store.importing import trajectories_of
 
 
 @pytest.mark.parametrize("design", DESIGNS)

@@ -12,10 +12,10 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 import hpckit as hk
+from hpckit.formats.importing import trajectories_of
 from hpckit.quadrotor.options import Setup
 from hpckit.quadrotor.piloting import Flight
 from hpckit.quadrotor.task import STATE_CHANNELS, Task
-from hpckit.store.importing import trajectories_of
 
 # A start just over the pad keeps flights short.
 LOW = """

@@ -16,7 +16,7 @@ from scipy.stats import gaussian_kde
 
 import hpckit as hk
 from hpckit.example_pool import EPISODES, VIDEOS
-from hpckit.store.importing import trajectories_of
+from hpckit.formats.importing import trajectories_of
 from hpckit.web.exhibits import Exhibits
 from hpckit.web.media import Animations
 from hpckit.web.videos import Videos, clips_in
