@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from hpckit.errors import HpckitError
 from hpckit.store import folders
 
 if TYPE_CHECKING:
-    import numpy as np
+    import pandas as pd
     import xarray as xr
 
 _FORMULA = re.compile(r"'*\s*(?:[=+@\t\r]|-(?![\d.]+$))")
@@ -39,23 +39,15 @@ def from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def write_csv(path: Path, rows: Iterable[Sequence]) -> int:
-    """Return the number of rows."""
-    count = 0
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        for row in rows:
-            writer.writerow(row)
-            count += 1
-    return count
+def table_of(result: "xr.Dataset") -> "pd.DataFrame":
+    """A row for each place on the dimensions in `attrs["table"]`.
 
+    A variable with one further dimension becomes a column for each of that dimension's labels.
+    """
+    import pandas as pd
 
-def result_rows(result: "xr.Dataset") -> Iterator[Sequence]:
-    """A row for each place on the result's main dimensions. A further one spreads into columns."""
     main, columns = result.attrs["table"], {}
-    for name in dict.fromkeys(
-        [*(name for name in main if name in result.coords), *result.data_vars]
-    ):
+    for name in [*(name for name in main if name in result.coords), *result.data_vars]:
         array = result[name]
         further = [dimension for dimension in array.dims if dimension not in main]
         if not further:
@@ -65,29 +57,45 @@ def result_rows(result: "xr.Dataset") -> Iterator[Sequence]:
                 f"{name}_{key}": array.sel({further[0]: key}) for key in array[further[0]].values
             }
     shape = {dimension: result.sizes[dimension] for dimension in main}
-    yield list(map(as_text, columns))
-    cells = (array.variable.set_dims(shape).values.ravel() for array in columns.values())
-    yield from zip(*map(_spelled, cells), strict=True)
+    return pd.DataFrame(
+        {name: array.variable.set_dims(shape).values.ravel() for name, array in columns.items()}
+    )
 
 
-def _spelled(column: "np.ndarray") -> Iterable:
-    """A missing value is an empty cell. A spreadsheet would take nan or NaT for text."""
-    cells = map(as_text, column) if column.dtype.kind in "OU" else column
-    if (missing := column != column).any():
-        return (
-            None if is_missing else cell for cell, is_missing in zip(cells, missing, strict=True)
+@contextmanager
+def _csv_file(path: Path, header: Iterable) -> Iterator[TextIO]:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerow(map(as_text, header))
+        yield file
+
+
+def write_table(path: Path, table: "pd.DataFrame") -> int:
+    """Write the columns, but not the index. Return the number of rows below the header."""
+    with _csv_file(path, table.columns) as file:
+        csv.writer(file).writerows(
+            zip(*(_cells(column) for _, column in table.items()), strict=True)
         )
-    return cells
+    return len(table)
+
+
+def _cells(column: "pd.Series") -> Iterable:
+    """A missing value is an empty cell, since a spreadsheet would take nan or NaT for text."""
+    cells: Iterable = column.values
+    if column.dtype.kind == "O":
+        cells = (as_text(cell) if isinstance(cell, str) else cell for cell in column.tolist())
+    if not column.hasnans:
+        return cells
+    return (None if missing else cell for cell, missing in zip(cells, column.isna(), strict=True))
 
 
 def write_matrix(path: Path, matrix: "xr.DataArray") -> None:
-    """Arrow spells the numbers, as exactly as Python does and several times as fast."""
+    """Write a table of ids and distances, a few rows at a time, however large the matrix is."""
+    # Arrow spells numbers as exactly as Python does, and several times as fast.
     import pyarrow as pa
     import pyarrow.compute as pc
 
     height = max(1, _VALUES_PER_READ // matrix.shape[1])
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerow(["id", *map(as_text, matrix["col"].values)])
+    with _csv_file(path, ["id", *matrix["col"].values]) as file:
         for start in range(0, len(matrix), height):
             part = matrix[start : start + height]
             for label, values in zip(part["row"].values, part.values, strict=True):
@@ -98,3 +106,15 @@ def write_matrix(path: Path, matrix: "xr.DataArray") -> None:
 def _quoted(cell: str) -> str:
     csv.writer(line := io.StringIO()).writerow([cell])
     return line.getvalue().removesuffix("\r\n")
+
+
+def write_csv(path: Path, rows: Iterable[Sequence]) -> int:
+    import pandas as pd
+
+    header, *body = rows
+    return write_table(path, pd.DataFrame(body, columns=header, dtype=object)) + 1
+
+
+def result_rows(result: "xr.Dataset") -> Iterator[Sequence]:
+    yield list(table := table_of(result))
+    yield from zip(*(column.values for _, column in table.items()), strict=True)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from hpckit.formats.export import write_table
 from hpckit.formats.importing import import_store
 from hpckit.formats.options import ReadOptions
 from hpckit.preferences.pairs import fewest_labels, labels_per_pair
@@ -32,7 +33,7 @@ Description = tuple[dict[str, Any], list[Listing]]
 
 
 def _csv(store: Any, of_people: bool, path: Path) -> None:
-    tables.write_table(tables.stored_table(store, of_people), path)
+    write_table(path, tables.stored_table(store, of_people))
 
 
 def _progress(people: list[Person]) -> dict[str, Any]:
@@ -174,7 +175,7 @@ class FlyingOverview(Overview):
         return tables.trial_table(flown).join(judged).sort_values("order").drop(columns="order")
 
     def _trials_csv(self, path: Path) -> None:
-        tables.write_table(self._classified(self._study.store.trials()), path)
+        write_table(path, self._classified(self._study.store.trials()))
 
     def _described(self, flown: list[Trial], people: list[Person]) -> Description:
         trials = self._classified(flown)[::-1]

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from hpckit.errors import HpckitError
-from hpckit.formats.export import as_text, write_csv
+from hpckit.formats import export
 from hpckit.preferences.label_store import LabelStore
 from hpckit.preferences.protocol import Label
 from hpckit.preferences.ranking import fit_preferences
+from hpckit.store.database import mark_of
 from hpckit.store.trial_store import Trial, TrialStore
 from hpckit.web.people import Person, people_in
 from hpckit.web.platforms import ID_COLUMNS
@@ -154,13 +155,18 @@ def stored_table(store: LabelStore | TrialStore, of_people: bool) -> pd.DataFram
     return labeler_table(labels, people, ranking_of(labels)) if of_people else labels
 
 
+def table_at(path: Path, name: str | None = None) -> pd.DataFrame:
+    """The labels of a label store or the trials of a trial store, or the "people" of either."""
+    if name not in (None, "people"):
+        raise HpckitError(f"{path} has no table {name!r}. Its only other table is people.")
+    store = TrialStore(path) if mark_of(path) == TrialStore.MARK else LabelStore(path)
+    return stored_table(store, of_people=name == "people")
+
+
 def cells(table: pd.DataFrame) -> list[list]:
     """Plain values, with None for those that are missing."""
     return table.astype(object).where(table.notna(), None).to_numpy().tolist()
 
 
 def write_table(table: pd.DataFrame, path: Path) -> int:
-    rows = [list(table.columns), *cells(table)]
-    return write_csv(
-        path, ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    )
+    return export.write_table(path, table) + 1
