@@ -15,12 +15,10 @@ from hpckit.distances.inputs import channel_weights
 from hpckit.distances.matrix import Matrix
 from hpckit.distances.options import DistanceOptions
 from hpckit.distances.scaling import Survey
-from hpckit.distances.stored import into_store
 from hpckit.engine.work import Work
 from hpckit.errors import HpckitError, listing
 from hpckit.store import folders, names
 from hpckit.store.in_memory import loaded, real_numbers
-from hpckit.store.matrix_store import open_matrix
 from hpckit.store.rotations import Rotations
 from hpckit.store.trajectories import FEATURES, SIMULATED, Trajectories, digest_of, numbered
 from hpckit.store.trajectory_store import steps_of
@@ -189,18 +187,18 @@ class Criteria:
 
     def _values(self, criterion: Criterion, matrix: Matrix, work: Work) -> tuple[np.ndarray, dict]:
         if self._folder is None:
-            fitted = matrix.fit(Survey.of(matrix.sides))
-            return matrix.in_memory(work.engine, fitted)[0], fitted
+            return matrix.values(work.engine)[0], matrix.fitted
         identity = folders.as_json([matrix.parameters, digest_of(matrix.sides[0])]).encode()
         name = f"{names.plain(criterion.name)[:40]}-{xxhash.xxh3_64_hexdigest(identity)}.zarr"
         self.paths.append(path := self._folder / name)
         try:
-            work.tasks.update(into_store(matrix, work.engine, path))
+            stored, tasks = matrix.computation().run(work.engine, path)
         except folders.DamagedError as error:
             if error.store.resolve() != path.resolve():
                 raise
-            work.tasks.update(into_store(matrix, work.engine, path, overwrite=True))
-        return open_matrix(path).values, folders.read_attrs(path, folders.MATRIX)["fitted"]
+            stored, tasks = matrix.computation().run(work.engine, path, overwrite=True)
+        work.tasks.update(tasks)
+        return stored.values, folders.read_attrs(path, folders.MATRIX)["fitted"]
 
     def against(self, references: Sequence[np.ndarray]) -> Against:
         rows = np.unique(np.concatenate(references))

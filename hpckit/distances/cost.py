@@ -6,23 +6,25 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hpckit.distances.matrix import Matrix, as_pair
 from hpckit.distances.scaling import Survey
-from hpckit.distances.tiling import Tiling, block_sums
+from hpckit.distances.tiling import Tiling, as_pair, block_sums
 from hpckit.engine.cost import PROCESS_BYTES, Cost
 from hpckit.engine.threads import blas_threads
 from hpckit.store.matrix_store import MatrixStore
 from hpckit.store.trajectories import Trajectories
 
+if TYPE_CHECKING:
+    from hpckit.distances.matrix import Matrix
+
 _TIMING_SECONDS = 0.6
 _BYTES_PER_TRAJECTORY = 400
 
 
-def cost_of(matrix: Matrix, slots: int, timed: bool) -> Cost:
+def cost_of(matrix: "Matrix", slots: int, timed: bool) -> Cost:
     """Without `timed`, the seconds are the kernels' nominal ones."""
     sides, itemsize = matrix.sides, np.dtype(matrix.options.dtype).itemsize
     width = len(sides[0].channels)

@@ -24,7 +24,7 @@ from hpckit.store.trajectories import Trajectories
 
 # A fixed number, since the order of the sums must not depend on the workers at hand.
 GROUP_SLOTS = 4
-# A difference below this share of its terms is rounding error, as when a group meets itself.
+# A difference below this share of its terms is rounding error, as between a group and itself.
 _NOISE = {"float64": 1e-13, "float32": 1e-6}
 
 
@@ -47,24 +47,23 @@ class _PoolingPlan(TilePlan):
         return padded
 
 
-def grouped_mmd(
+def pooled_matrix(
     engine: Engine,
     measure: StatesMmd | PathMmd,
     sides: Sequence[Trajectories],
     groups: Sequence[Groups],
     store: MatrixStore | None,
-) -> tuple[np.ndarray, int, int]:
-    """Return the matrix of groups, the number of tasks run, and the number found done."""
+) -> tuple[np.ndarray, dict[str, int]]:
+    """Return the matrix of groups, and how many tasks were computed and reused."""
     members = []
-    for side, own in zip(sides, groups, strict=True):
-        counts = measure.sample_counts(side)
-        weights = counts / np.bincount(own.codes, counts)[own.codes]
-        side = side.replace(variables={"group": own.codes, "weight": weights})
-        members.append(side.take(np.argsort(own.codes, kind="stable")))
-    computed = reused = 0
+    for side, grouping in zip(sides, groups, strict=True):
+        codes, samples = grouping.codes, measure.sample_counts(side)
+        weights = samples / np.bincount(codes, samples)[codes]
+        side = side.replace(variables={"group": codes, "weight": weights})
+        members.append(side.take(np.argsort(codes, kind="stable")))
+    counts = {"computed": 0, "reused": 0}
 
     def pooled(name: str, x: Trajectories, y: Trajectories | None, within: bool) -> np.ndarray:
-        nonlocal computed, reused
         tiling = Tiling.plan(measure, x, y, GROUP_SLOTS)
         row_spans, column_spans = map(_spans, (x, y or x), tiling.tile)
         shape = np.diff(row_spans).max(), np.diff(column_spans).max()
@@ -76,7 +75,8 @@ def grouped_mmd(
         stored = store and store.scratch_tiles(name, tiling.grid, shape)
         tasks = needed & missing_tasks(engine, tiling, stored) if stored else needed
         compute_tiles(engine, plan, tasks, stored or tiles.update)
-        computed, reused = computed + tasks.sum(), reused + (needed & ~tasks).sum()
+        counts["computed"] += int(tasks.sum())
+        counts["reused"] += int((needed & ~tasks).sum())
 
         total = np.zeros(row_spans[-1, 1] if within else (row_spans[-1, 1], column_spans[-1, 1]))
         for index in np.flatnonzero(needed).tolist():
@@ -101,7 +101,7 @@ def grouped_mmd(
         y_within = pooled("within-columns", members[1], None, True)
     squares = between - np.add.outer(x_within, y_within) / 2
     squares[squares <= _NOISE[measure.options.dtype] * between] = 0
-    return np.sqrt(squares).astype(measure.options.dtype, copy=False), int(computed), int(reused)
+    return np.sqrt(squares).astype(measure.options.dtype, copy=False), counts
 
 
 def _spans(side: Trajectories, edge: int) -> np.ndarray:

@@ -7,15 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from hpckit.distances.cost import cost_of
 from hpckit.distances.dtw import Dtw
-from hpckit.distances.groups import GROUP_SLOTS, grouped_mmd
+from hpckit.distances.groups import GROUP_SLOTS, pooled_matrix
 from hpckit.distances.inputs import channel_weights
 from hpckit.distances.mmd import median_bandwidth, mmd_measure
 from hpckit.distances.options import DistanceOptions
 from hpckit.distances.scaling import Scaling, Survey
+from hpckit.distances.stored import MatrixComputation
 from hpckit.distances.tiles import TilePlan, compute_tiles
-from hpckit.distances.tiling import Tiling
+from hpckit.distances.tiling import SMALLER, Tiling, as_pair
+from hpckit.engine.cost import Cost
 from hpckit.engine.engine import Engine
+from hpckit.errors import HpckitError
 from hpckit.store import capacity
 from hpckit.store.channel_kinds import Kinds, kinds_of
 from hpckit.store.clock import CommonClock
@@ -24,8 +28,6 @@ from hpckit.store.matrix_store import Block
 from hpckit.store.rotations import Rotations
 from hpckit.store.trajectories import SIMULATED, Trajectories
 from hpckit.version import VERSION
-
-SMALLER = "Take a sample with hk.select or, if only the nearest matter, use `hpckit neighbors`."
 
 
 class Matrix:
@@ -39,7 +41,7 @@ class Matrix:
         rotations: Rotations | None = None,
     ) -> None:
         """`rate` and `rotations` are those of another set that these must be comparable with."""
-        self.recorded, self.options = recorded, options
+        self.recorded, self.options = list(recorded), options
         self._rate, self._rotations = rate, rotations
         self.groups = groups_of(recorded, options.by) if options.by else None
         self.notes = [SIMULATED] if any(side.is_simulated for side in recorded) else None
@@ -74,20 +76,33 @@ class Matrix:
         """The sets as they are compared: on one clock, with near rotations near in value."""
         return [self.rotations.apply(side).bare() for side in self.clock.apply(self._kinds)]
 
-    def in_memory(
-        self, engine: Engine, fitted: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Return the values and their provenance."""
-        capacity.require_memory(self.size, self.name, f"Write it to disk with out=. {SMALLER}")
-        fitted = fitted or self.fit(Survey.of(self.sides))
-        measure, provenance = self.measure(fitted), self.provenance(fitted)
-        if self.groups:
-            return grouped_mmd(engine, measure, self.sides, self.groups, None)[0], provenance
+    @functools.cached_property
+    def fitted(self) -> dict[str, Any]:
+        return self.fit(Survey.of(self.sides))
 
-        tiling, values = (
-            self.tiling(measure, engine.slots),
-            np.empty(self.shape, self.options.dtype),
-        )
+    def at_rate(self, rate: float | None) -> "Matrix":
+        return Matrix(self.recorded, self.options, rate)
+
+    def computation(self, extend: bool = False) -> MatrixComputation:
+        """With `extend`, a stored matrix gains the trajectories that were appended since."""
+        if extend and self.groups:
+            raise HpckitError(
+                "A matrix of groups cannot be extended: new members change old values."
+            )
+        return MatrixComputation(self, extend, self.options.device)
+
+    def cost(self, slots: int, timed: bool) -> Cost:
+        return cost_of(self, slots, timed)
+
+    def values(self, engine: Engine) -> tuple[np.ndarray, dict[str, int]]:
+        """Compute the matrix in memory. Also return how many tasks that took."""
+        capacity.require_memory(self.size, self.name, f"Write it to disk with out=. {SMALLER}")
+        measure = self.measure(self.fitted)
+        if self.groups:
+            return pooled_matrix(engine, measure, self.sides, self.groups, None)
+
+        tiling = self.tiling(measure, engine.slots)
+        values = np.empty(self.shape, self.options.dtype)
 
         def place(tiles: dict[Block, np.ndarray]) -> None:
             nonlocal values
@@ -99,7 +114,14 @@ class Matrix:
 
         plan = TilePlan(measure, *as_pair(self.sides), tiling)
         compute_tiles(engine, plan, np.ones(len(tiling), bool), place)
-        return values, provenance
+        return values, {"computed": len(tiling), "reused": 0}
+
+    def in_memory(self, engine: Engine) -> tuple[np.ndarray, dict[str, Any]]:
+        return self.values(engine)[0], self.provenance(self.fitted)
+
+    def depends_on_data(self, fitted: dict[str, Any]) -> bool:
+        """Whether another set of trajectories would have been `fitted` differently."""
+        return self.parameters["scale"] == "zscore" or fitted["sigma"] != self.options.sigma
 
     def fit(self, survey: Survey, sigma: float | None = None) -> dict[str, Any]:
         """All that is learnt from the data. A store keeps it, so a resumed run cannot differ."""
@@ -145,7 +167,3 @@ class Matrix:
         # BLAS rounds by the shape of a tile, so its tiles must not depend on the workers at hand.
         uses_blas = self.parameters.get("embedding") == "path"
         return Tiling.plan(measure, *as_pair(self.sides), 1 if uses_blas else slots)
-
-
-def as_pair(sides: Sequence[Trajectories]) -> tuple[Trajectories, Trajectories | None]:
-    return sides[0], sides[1] if len(sides) > 1 else None

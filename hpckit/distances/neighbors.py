@@ -11,13 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hpckit.distances.cost import cost_of
 from hpckit.distances.dtw import Dtw
-from hpckit.distances.matrix import Matrix, as_pair
+from hpckit.distances.matrix import Matrix
 from hpckit.distances.options import DistanceOptions, NeighborOptions
-from hpckit.distances.scaling import Survey
 from hpckit.distances.tiles import TilePlan
-from hpckit.distances.tiling import Tiling, block_edge
+from hpckit.distances.tiling import Tiling, as_pair, block_edge
 from hpckit.engine.cost import Cost
 from hpckit.engine.work import Computation, Work
 from hpckit.errors import HpckitError
@@ -94,7 +92,7 @@ class Search:
 
     def cost(self, slots: int, timed: bool) -> Cost:
         """That of the matrix, which is the most that a search takes."""
-        cost = cost_of(self.matrix, slots, timed)
+        cost = self.matrix.cost(slots, timed)
         driver_bytes = cost.driver_bytes + self._bytes
         return dataclasses.replace(cost, disk_bytes=self._bytes, driver_bytes=driver_bytes)
 
@@ -102,7 +100,7 @@ class Search:
         import xarray as xr
 
         sides, (row_ids, column_ids) = self.matrix.sides, self.matrix.labels
-        fitted = work.settled("fitted", lambda: self.matrix.fit(Survey.of(sides)))
+        fitted = work.settled("fitted", lambda: self.matrix.fitted)
         measure = self.matrix.measure(fitted)
         pruned, tile = work.settled("tiles", lambda: self._tiles(measure, work.slots))
         tiling = Tiling(self.matrix.shape, tuple(tile), len(sides) == 1 and not pruned)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Protocol, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from hpckit.kernels.vector import lane_count
 from hpckit.store.matrix_store import Block
 from hpckit.store.trajectories import Trajectories
 
+SMALLER = "Take a sample with hk.select or, if only the nearest matter, use `hpckit neighbors`."
 _TILE_SECONDS = 1.5
 _SHORTEST_SECONDS = 0.01
 _TASKS_PER_SECOND = 200
@@ -103,6 +105,10 @@ class Tiling:
         if self.symmetric:
             np.fill_diagonal(grid, grid.diagonal() / 2)
         return self.by_task(grid)
+
+
+def as_pair(sides: Sequence[Trajectories]) -> tuple[Trajectories, Trajectories | None]:
+    return sides[0], sides[1] if len(sides) > 1 else None
 
 
 def block_sums(values: np.ndarray, edge: int) -> np.ndarray:

@@ -1,13 +1,15 @@
-"""Compute a result from tasks that each give a few arrays, in memory or in a store that resumes."""
+"""Compute a result from tasks, in memory or in a store that resumes."""
 
+import abc
 import contextlib
 import dataclasses
+import functools
 import json
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
@@ -22,7 +24,10 @@ if TYPE_CHECKING:
     import xarray as xr
 
 STORED_SLOTS = 4
-"""Work that is stored is cut up as for this many workers at least, since a later run keeps it."""
+"""Stored work is split for at least this many workers, because a resumed run keeps the split."""
+
+Result = TypeVar("Result", covariant=True)
+Attrs = dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +43,7 @@ class _Saving:
 class Work:
     """What a computation sees of the engine, and of its store if it has one.
 
-    The store is made as late as can be, so that input that is refused costs no earlier result.
+    The store is created as late as possible, so that bad input never destroys an earlier result.
     """
 
     def __init__(
@@ -77,7 +82,7 @@ class Work:
         return self._settled[name]
 
     def shared(self, name: str, side: Trajectories) -> Trajectories:
-        """The trajectories, in a form of which each worker reads only its rows."""
+        """Put the trajectories on disk for remote workers, so that each reads only its rows."""
         if self.engine.is_remote and self.store:
             return on_disk(side, self.store.scratch / name)
         return side
@@ -118,11 +123,11 @@ class Work:
         self.tasks["reused"] += len(costs) - len(missing)
 
     def parts(self) -> Iterator[Arrays]:
-        """All that earlier runs left."""
+        """The parts that earlier runs stored."""
         return self.store.parts() if self.store else iter(())
 
     def discard(self, names: Iterable[str]) -> None:
-        """Take back parts that `run` has stored."""
+        """Delete parts that `run` has stored."""
         if self._store:
             for name in names:
                 self._store.discard_part(name)
@@ -142,8 +147,77 @@ class Work:
         }
 
 
+class Output(abc.ABC, Generic[Result]):
+    """One run's view of its result store. Making it changes nothing there."""
+
+    request: Attrs
+    """The result's identity: its options, and digests of its inputs."""
+    free: Collection[str] = ()
+    """The keys of the request that may differ from the stored ones."""
+    tasks: dict[str, int]
+    """How many tasks were computed, and how many were reused."""
+
+    @abc.abstractmethod
+    def check(self, earlier: Attrs) -> bool:
+        """Find what can be kept of the store with these attributes. Return whether that is all."""
+
+    @abc.abstractmethod
+    def compute_missing(self) -> None: ...
+
+    @abc.abstractmethod
+    def mark_complete(self) -> None: ...
+
+    @abc.abstractmethod
+    def result(self) -> Result: ...
+
+
+class Resumable(abc.ABC, Generic[Result]):
+    """The one way to any result. Subclasses differ only in how their stores hold finished tasks."""
+
+    kind: str
+    device: str
+
+    @abc.abstractmethod
+    def in_memory(self, engine: Engine) -> tuple[Result, dict[str, int]]: ...
+
+    @abc.abstractmethod
+    def output(self, engine: Engine, path: Path, earlier: Attrs | None) -> Output[Result]:
+        """`earlier` holds the attributes of the store at `path`, if it is to be resumed."""
+
+    def run(
+        self, engine: Engine, out: str | os.PathLike | None = None, overwrite: bool = False
+    ) -> tuple[Result, dict[str, int]]:
+        """Return the result, with how many tasks were computed and how many were reused."""
+        if out is None:
+            return self.in_memory(engine)
+        output = self.write(engine, out, overwrite)
+        return output.result(), output.tasks
+
+    def write(
+        self, engine: Engine, out: str | os.PathLike, overwrite: bool = False
+    ) -> Output[Result]:
+        """Complete the store at `out`. Unlike `run`, this does not read a matrix back."""
+        path = Path(out).expanduser()
+        with folders.locked(path):
+            folders.require_replaceable(path, self.kind, overwrite=True)
+            is_new = overwrite or folders.is_vacant(path)
+            earlier = None if is_new else folders.read_attrs(path, self.kind)
+            output = self.output(engine, path, earlier)
+            output.request = json.loads(folders.as_json(output.request))
+            if earlier:
+                allowed = {key: output.request[key] for key in output.free}
+                folders.require_same_request(path, earlier["request"] | allowed, output.request)
+            if not earlier or not output.check(earlier):
+                engine.require(self.device)
+                output.compute_missing()
+            output.mark_complete()
+        return output
+
+
 @dataclasses.dataclass(frozen=True)
-class Computation:
+class Computation(Resumable["xr.Dataset"]):
+    """A Dataset, computed from tasks that each give a few arrays: the parts."""
+
     kind: str
     request: Callable[[], Mapping[str, Any]]
     """The result's identity: its options, and digests of its inputs. Only a store needs it."""
@@ -151,47 +225,59 @@ class Computation:
     free: Collection[str] = ()
     """The keys of the request that may change without spoiling what was computed."""
     as_parts: Callable[["xr.Dataset"], Iterable[Arrays]] = lambda _: ()
-    """What such a change can keep of a finished result."""
+    """The parts of a finished result that survive such a change."""
     device: str = "cpu"
     difference: Callable[[Iterable[Arrays], Engine], str | None] = lambda parts, engine: None
     """For inputs that no digest covers: why these earlier parts no longer hold, if they do not."""
 
-    def run(
-        self, engine: Engine, out: str | os.PathLike | None = None, overwrite: bool = False
-    ) -> tuple["xr.Dataset", dict[str, int]]:
-        """Return the result, with how many tasks ran and how many were found done."""
-        if out is None:
-            work = Work(engine)
-            return self.compute(work).assign_attrs(hpckit_version=VERSION), work.tasks
-        out = Path(out).expanduser()
-        with folders.locked(out):
-            folders.require_replaceable(out, self.kind, overwrite=True)
-            request, store = json.loads(folders.as_json(self.request())), None
-            kept: Iterable[Arrays] = ()
-            if not overwrite and not folders.is_vacant(out):
-                attrs = folders.read_attrs(out, self.kind)
-                changed = {key: request[key] for key in self.free}
-                folders.require_same_request(out, attrs["request"] | changed, request)
-                earlier = None
-                if attrs["complete"]:
-                    with contextlib.suppress(folders.DamagedError):
-                        earlier = open_result(out, self.kind)
-                    shown = () if earlier is None else self.as_parts(earlier)
-                    kept = [*shown, *spare_parts(out)]
-                else:
-                    store = ResultStore(out.resolve(), attrs | {"request": request})
-                if difference := self.difference(store.parts() if store else kept, engine):
-                    raise folders.other_request(out, difference)
-                if earlier is not None and attrs["request"] == request:
-                    return earlier, {"computed": 0, "reused": 1}
+    def in_memory(self, engine: Engine) -> tuple["xr.Dataset", dict[str, int]]:
+        work = Work(engine)
+        return self.compute(work).assign_attrs(hpckit_version=VERSION), work.tasks
 
-            def create(**resume_data: Any) -> ResultStore:
-                return ResultStore.create(out, self.kind, kept, request=request, **resume_data)
+    def output(self, engine: Engine, path: Path, earlier: Attrs | None) -> Output["xr.Dataset"]:
+        return _StoredParts(self, engine, path)
 
-            engine.require(self.device)
-            work = Work(engine, store, create)
-            result = self.compute(work).assign_attrs(hpckit_version=VERSION)
-            assert work.store
-            work.store.finish(result, work.spare)
-        # Putting the parts together counts as one more.
-        return result, {**work.tasks, "computed": work.tasks["computed"] + 1}
+
+class _StoredParts(Output["xr.Dataset"]):
+    _result: "xr.Dataset"
+
+    def __init__(self, computation: Computation, engine: Engine, path: Path) -> None:
+        self._computation, self._engine, self._path = computation, engine, path
+        self.request, self.free = dict(computation.request()), computation.free
+        self.tasks = {"computed": 0, "reused": 1}
+        self._unfinished: ResultStore | None = None
+        self._kept: list[Arrays] = []
+        self._spare: list[Arrays] = []
+
+    def check(self, earlier: Attrs) -> bool:
+        computation, is_whole = self._computation, False
+        if earlier["complete"]:
+            with contextlib.suppress(folders.DamagedError):
+                self._result = open_result(self._path, computation.kind)
+                self._kept += computation.as_parts(self._result)
+                is_whole = earlier["request"] == self.request
+            self._kept += spare_parts(self._path)
+        else:
+            attrs = earlier | {"request": self.request}
+            self._unfinished = ResultStore(self._path.resolve(), attrs)
+        parts = self._unfinished.parts() if self._unfinished else self._kept
+        if difference := computation.difference(parts, self._engine):
+            raise folders.other_request(self._path, difference)
+        return is_whole
+
+    def compute_missing(self) -> None:
+        create = functools.partial(
+            ResultStore.create, self._path, self._computation.kind, self._kept, request=self.request
+        )
+        work = Work(self._engine, self._unfinished, create)
+        self._result = self._computation.compute(work).assign_attrs(hpckit_version=VERSION)
+        self._unfinished, self._spare = work.store, work.spare
+        # Putting the parts together counts as one more task.
+        self.tasks = {**work.tasks, "computed": work.tasks["computed"] + 1}
+
+    def mark_complete(self) -> None:
+        if self._unfinished:
+            self._unfinished.finish(self._result, self._spare)
+
+    def result(self) -> "xr.Dataset":
+        return self._result

@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hpckit.distances.cost import cost_of
 from hpckit.distances.matrix import Matrix
 from hpckit.distances.options import DistanceOptions
-from hpckit.distances.stored import into_store
 from hpckit.engine.cost import Cost
 from hpckit.engine.work import Computation, Work
 from hpckit.errors import HpckitError, listing
@@ -32,7 +30,6 @@ from hpckit.store.design import (
     is_quantity,
     occasions_of,
 )
-from hpckit.store.matrix_store import open_matrix
 from hpckit.store.trajectories import Trajectories, digest_of
 
 if TYPE_CHECKING:
@@ -111,7 +108,7 @@ class GroupTest:
         return Computation(folders.COMPARISON, request, self._compute, device=self.options.device)
 
     def cost(self, slots: int, timed: bool) -> Cost:
-        cost, size = cost_of(self.matrix, slots, timed), self.matrix.shape[0]
+        cost, size = self.matrix.cost(slots, timed), self.matrix.shape[0]
         contrasts = 1 if self.is_trend or len(self.groups.labels) == 2 else len(self.groups.labels)
         products = self.options.permutations * size * (size + 300) * contrasts
         return dataclasses.replace(
@@ -123,9 +120,9 @@ class GroupTest:
 
     def _distances(self, work: Work) -> tuple[np.ndarray, dict[str, Any]]:
         if work.store is None:
-            return self.matrix.in_memory(work.engine)
-        work.tasks.update(into_store(self.matrix, work.engine, work.store.scratch / "members"))
-        stored = open_matrix(work.store.scratch / "members")
+            return self.matrix.values(work.engine)[0], self.matrix.provenance(self.matrix.fitted)
+        stored, tasks = self.matrix.computation().run(work.engine, work.store.scratch / "members")
+        work.tasks.update(tasks)
         return stored.values, {k: v for k, v in stored.attrs.items() if not k.endswith("digest")}
 
     def _compute(self, work: Work) -> "xr.Dataset":
