@@ -13,6 +13,7 @@ from hpckit.clustering.options import ClusterOptions
 from hpckit.clustering.partition import require_distances
 from hpckit.distances.inputs import channel_weights
 from hpckit.distances.matrix import Matrix
+from hpckit.distances.measure import Measure
 from hpckit.distances.options import DistanceOptions
 from hpckit.distances.scaling import Survey
 from hpckit.engine.work import Work
@@ -121,7 +122,7 @@ class Fitted:
     """A criterion's part in the distance is its measure times its factor."""
 
     criterion: Criterion
-    measure: Any
+    measure: Measure
     factor: float
     mean: float
     """Of that part, over pairs."""
@@ -159,8 +160,12 @@ class Criteria:
         return digest_of(self.trials.replace(variables=self.variables))
 
     def _scaled_by_all(self, criterion: Criterion) -> Criterion:
-        """A sample's distances must be the whole's, so the z-scores become weights."""
-        if criterion.options.scale != "zscore":
+        """A sample's distances must be the whole's, so the z-scores become weights.
+
+        Weights cannot centre a channel, so a metric that needs that takes the sample's z-scores.
+        """
+        options = criterion.options
+        if options.scale != "zscore" or not options.chosen_metric().ignores_shifts:
             return criterion
         variances = Survey.of([criterion.compared(self.trials)]).spread ** 2
         spreads = np.sqrt(criterion.rotations.summed(variances, criterion.channels))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hpckit.distances.measure import Measure
 from hpckit.distances.scaling import Survey
 from hpckit.distances.tiling import Tiling, as_pair, block_sums
 from hpckit.engine.cost import PROCESS_BYTES, Cost
@@ -28,21 +29,22 @@ def cost_of(matrix: "Matrix", slots: int, timed: bool) -> Cost:
     """Without `timed`, the seconds are the kernels' nominal ones."""
     sides, itemsize = matrix.sides, np.dtype(matrix.options.dtype).itemsize
     width = len(sides[0].channels)
-    stand_in = Survey(np.ones(width), np.zeros(width), np.ones(width), [])
-    measure = matrix.measure(matrix.fit(stand_in, sigma=math.sqrt(width * matrix.options.length)))
+    stand_in = Survey(np.zeros(width), np.ones(width), np.zeros(width), np.ones(width), [])
+    measure = matrix.measure(matrix.fit(stand_in, roughly=True))
     tiling = matrix.tiling(measure, slots)
     costs = tiling.costs(measure, *as_pair(sides))
     seconds, tile_values = costs.sum(), math.prod(tiling.tile)
     if matrix.groups and len(sides) > 1:
-        for side, own in zip(sides, matrix.groups, strict=True):
-            seconds += (np.bincount(own.codes, measure.workloads(side)) ** 2).sum() / 2
+        for side, groups in zip(sides, matrix.groups, strict=True):
+            seconds += (np.bincount(groups.codes, measure.workloads(side)) ** 2).sum() / 2
 
     pace, writing, reading = 1.0, 0.0, 0.0
     if timed:
         # A plan is made on a login node, where there is no GPU to time.
         with blas_threads(1):
             pace = _pace(measure, sides, tiling) if matrix.options.device == "cpu" else pace
-        writing = _writing_seconds(tiling, matrix.options.dtype) * (not matrix.groups)
+        if not matrix.groups:
+            writing = _writing_seconds(tiling, matrix.options.dtype)
         batch = next(sides[0].batches())
         share = sum(side.lengths.sum() for side in sides) / batch.lengths.sum()
         reading = _seconds_of(lambda: Survey.of([batch], with_digests=True)) * share
@@ -74,13 +76,25 @@ def _seconds_of(call: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def _pace(measure: Any, sides: list[Trajectories], tiling: Tiling) -> float:
-    """Real seconds for each nominal one, on a tile from the middle of the data."""
+def _pace(measure: Measure, sides: list[Trajectories], tiling: Tiling) -> float:
+    """Real seconds for each nominal one."""
+    # A metric may be far slower than it says, so the sample grows only while it stays quick.
+    for share in 1 / 1000, 1 / 30, 1:
+        real, nominal = _timed_sample(measure, sides, tiling, share * _TIMING_SECONDS)
+        if real > _TIMING_SECONDS / 3:
+            break
+    return real / nominal
+
+
+def _timed_sample(
+    measure: Measure, sides: list[Trajectories], tiling: Tiling, seconds: float
+) -> tuple[float, float]:
+    """The real and nominal seconds of part of a tile, from the middle of the data."""
     x, y = sides[0], sides[-1]
     nominal = math.prod(
         measure.workloads(s).mean() * e for s, e in zip((x, y), tiling.tile, strict=True)
     )
-    shrink = min(1.0, math.sqrt(_TIMING_SECONDS / nominal))
+    shrink = min(1.0, math.sqrt(seconds / nominal))
 
     def middle(side: Trajectories, edge: int) -> Trajectories:
         # Whole vectors of series, or idle lanes would make the sample slower than a real tile.
@@ -92,7 +106,7 @@ def _pace(measure: Any, sides: list[Trajectories], tiling: Tiling) -> float:
     rows, columns = middle(x, tiling.tile[0]), middle(y, tiling.tile[1])
     alone = tiling.symmetric and len(tiling) == 1
     work = measure.workloads(rows).sum() * measure.workloads(columns).sum() / (2 if alone else 1)
-    return _seconds_of(lambda: measure(rows, None if alone else columns)) / work
+    return _seconds_of(lambda: measure(rows, None if alone else columns)), work
 
 
 def _writing_seconds(tiling: Tiling, dtype: str) -> float:

@@ -5,9 +5,8 @@ import math
 
 import numpy as np
 
-from hpckit.distances.options import DistanceOptions
-from hpckit.distances.scaling import Scaling
-from hpckit.distances.tiling import lanes_at_work
+from hpckit.distances.measure import Measure
+from hpckit.distances.metrics.dtw import DtwMetric
 from hpckit.kernels import dtw, search, warping, wavefront
 from hpckit.kernels.cuda import tiles
 from hpckit.store.capacity import require_memory
@@ -15,18 +14,17 @@ from hpckit.store.trajectories import Trajectories
 
 
 @dataclasses.dataclass(frozen=True)
-class Dtw:
-    options: DistanceOptions
-    scaling: Scaling
+class Dtw(Measure):
+    metric: DtwMetric
 
     @property
     def _squared(self) -> bool:
-        return self.options.cost == "sqeuclidean"
+        return self.metric.cost == "sqeuclidean"
 
     def __call__(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
-        dtype, window = self.options.dtype, self.options.window
+        dtype, window = self.dtype, self.metric.window
         sides = self.scaling.apply(x, dtype), self.scaling.apply(y, dtype) if y else None
-        if self.options.device == "cuda":
+        if self.device == "cuda":
             costs = tiles.accumulated_costs(*sides, window=window, squared=self._squared)
         elif window is None and wavefront.is_faster(*sides):
             costs = wavefront.accumulated_costs(*sides, squared=self._squared)
@@ -35,26 +33,21 @@ class Dtw:
         return self._distances(costs, x, y or x)
 
     def nearest(
-        self, x: Trajectories, y: Trajectories, own: np.ndarray, numbers: np.ndarray, k: int
+        self, x: Trajectories, y: Trajectories, excluded: np.ndarray, numbers: np.ndarray, k: int
     ) -> tuple[np.ndarray, np.ndarray, float]:
-        """For each of `x`, the distances and `numbers` of the nearest of `y` other than its `own`.
-
-        Also returns the work that it took, as a share of a matrix's.
-        """
         distances, indices, share = search.nearest(
-            self.scaling.apply(x, self.options.dtype),
-            self.scaling.apply(y, self.options.dtype),
-            (own, numbers),
+            self.scaling.apply(x, self.dtype),
+            self.scaling.apply(y, self.dtype),
+            (excluded, numbers),
             k,
-            window=self.options.window,
+            window=self.metric.window,
             squared=self._squared,
-            normalize=self.options.normalize,
+            normalize=self.metric.normalize,
         )
         return distances * self.scaling.unit, indices, share
 
     def path(self, x: Trajectories, y: Trajectories) -> tuple[float, np.ndarray]:
-        """The distance and the (i, j) pairs of the best path between two single trajectories."""
-        window = self.options.window
+        window = self.metric.window
         cells = math.prod(warping.table_shape(int(x.lengths[0]), int(y.lengths[0]), window))
         require_memory(cells, "This warping path", "Set a window, or use fewer steps.")
         first, second = (self.scaling.apply(side, "float64")[0] for side in (x, y))
@@ -62,7 +55,6 @@ class Dtw:
         return self._distances(np.array([[cost]]), x, y).item(), pairs
 
     def by_channel(self, x: Trajectories, y: Trajectories) -> np.ndarray:
-        """Split the distance between two single trajectories by each channel's part in its cost."""
         distance, pairs = self.path(x, y)
         first, second = (self.scaling.apply(side, "float64")[0] for side in (x, y))
         costs = (first[pairs[:, 0]] - second[pairs[:, 1]]) ** 2
@@ -71,7 +63,7 @@ class Dtw:
         return distance * costs.sum(axis=0) / (costs.sum() or 1)
 
     def _distances(self, costs: np.ndarray, x: Trajectories, y: Trajectories) -> np.ndarray:
-        if self.options.normalize:
+        if self.metric.normalize:
             costs /= np.maximum.outer(x.lengths.astype(costs.dtype), y.lengths.astype(costs.dtype))
         if self._squared:
             np.sqrt(costs, out=costs)
@@ -79,13 +71,10 @@ class Dtw:
             costs *= self.scaling.unit
         return costs
 
-    def footprints(self, side: Trajectories) -> np.ndarray:
-        return 3 * 8 * len(side.channels) * (side.lengths + 4)
-
     def workloads(self, side: Trajectories) -> np.ndarray:
-        cell_seconds = (0.28 + 0.145 * len(side.channels)) * 1e-9 / lanes_at_work(self.options)
+        cell_seconds = (0.28 + 0.145 * len(side.channels)) * 1e-9 / self.lanes
         steps = side.lengths + 4.0
-        if self.options.window is not None:
-            width = 2 * min(self.options.window, steps.max()) + steps.std() + 8
+        if self.metric.window is not None:
+            width = 2 * min(self.metric.window, steps.max()) + steps.std() + 8
             steps = np.sqrt(steps * np.minimum(steps, width))
         return steps * math.sqrt(cell_seconds * (1 if self._squared else 2))

@@ -1,9 +1,10 @@
-"""MMD between groups, pooled from the tiles of MMD between their trajectories.
+"""Distances between groups, pooled from the tiles of distances between their trajectories.
 
-MMD is the distance between kernel means, and a group's mean is a weighted average of its members'.
-So, with D the squared MMD between members and `mean` their weighted average over pairs,
+This holds for a metric that is Euclidean in some space, as MMD is between kernel means. A group is
+the weighted mean of its members there. With D the squared distance and `mean` its weighted average
+over pairs of members,
 
-    MMD²(A, B) = mean D(A, B) - mean D(A, A) / 2 - mean D(B, B) / 2.
+    D(A, B) = mean D(A, B) - mean D(A, A) / 2 - mean D(B, B) / 2.
 
 Each tile is reduced to its groups' sums at once. A few large groups thus spread over workers and
 resume like any matrix, and no matrix of trajectories is ever held.
@@ -14,7 +15,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hpckit.distances.mmd import PathMmd, StatesMmd
+from hpckit.distances.measure import Measure
 from hpckit.distances.tiles import TilePlan, compute_tiles, missing_tasks
 from hpckit.distances.tiling import Tiling
 from hpckit.engine.engine import Engine
@@ -32,7 +33,6 @@ _NOISE = {"float64": 1e-13, "float32": 1e-6}
 class _PoolingPlan(TilePlan):
     """Its sides are sorted by group, and carry each trajectory's `group` and `weight`."""
 
-    measure: StatesMmd | PathMmd
     pooled_shape: tuple[int, int]
 
     def tile(self, block: Block) -> np.ndarray:
@@ -49,7 +49,7 @@ class _PoolingPlan(TilePlan):
 
 def pooled_matrix(
     engine: Engine,
-    measure: StatesMmd | PathMmd,
+    measure: Measure,
     sides: Sequence[Trajectories],
     groups: Sequence[Groups],
     store: MatrixStore | None,
@@ -100,8 +100,8 @@ def pooled_matrix(
         x_within = pooled("within-rows", members[0], None, True)
         y_within = pooled("within-columns", members[1], None, True)
     squares = between - np.add.outer(x_within, y_within) / 2
-    squares[squares <= _NOISE[measure.options.dtype] * between] = 0
-    return np.sqrt(squares).astype(measure.options.dtype, copy=False), counts
+    squares[squares <= _NOISE[measure.dtype] * between] = 0
+    return np.sqrt(squares).astype(measure.dtype, copy=False), counts
 
 
 def _spans(side: Trajectories, edge: int) -> np.ndarray:

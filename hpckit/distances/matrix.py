@@ -1,6 +1,5 @@
-"""A request for a distance matrix, and its computation in memory."""
+"""A request for a distance matrix under any metric."""
 
-import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -8,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from hpckit.distances.cost import cost_of
-from hpckit.distances.dtw import Dtw
 from hpckit.distances.groups import GROUP_SLOTS, pooled_matrix
 from hpckit.distances.inputs import channel_weights
-from hpckit.distances.mmd import median_bandwidth, mmd_measure
+from hpckit.distances.measure import Measure
 from hpckit.distances.options import DistanceOptions
 from hpckit.distances.scaling import Scaling, Survey
 from hpckit.distances.stored import MatrixComputation
@@ -42,15 +40,16 @@ class Matrix:
     ) -> None:
         """`rate` and `rotations` are those of another set that these must be comparable with."""
         self.recorded, self.options = list(recorded), options
+        self.metric = options.chosen_metric()
         self._rate, self._rotations = rate, rotations
         self.groups = groups_of(recorded, options.by) if options.by else None
         self.notes = [SIMULATED] if any(side.is_simulated for side in recorded) else None
-        labels = [own.labels for own in self.groups] if self.groups else [s.ids for s in recorded]
+        labels = [g.labels for g in self.groups] if self.groups else [s.ids for s in recorded]
         self.labels = labels[0], labels[-1]
         self.shape = len(labels[0]), len(labels[-1])
         self.size = self.shape[0] * self.shape[1] * np.dtype(options.dtype).itemsize
         self.weights = channel_weights(options.weights, recorded[0].channels)
-        self.parameters: dict[str, Any] = options.identity() | {
+        self.parameters: dict[str, Any] = options.identity(self.metric) | {
             "channels": list(recorded[0].channels),
             "weights": self.weights.tolist() if (self.weights != 1).any() else None,
         }
@@ -73,7 +72,7 @@ class Matrix:
 
     @functools.cached_property
     def sides(self) -> list[Trajectories]:
-        """The sets as they are compared: on one clock, with near rotations near in value."""
+        """The sets as they are compared: on one clock, and with rotations made continuous."""
         return [self.rotations.apply(side).bare() for side in self.clock.apply(self._kinds)]
 
     @functools.cached_property
@@ -119,26 +118,30 @@ class Matrix:
     def in_memory(self, engine: Engine) -> tuple[np.ndarray, dict[str, Any]]:
         return self.values(engine)[0], self.provenance(self.fitted)
 
-    def depends_on_data(self, fitted: dict[str, Any]) -> bool:
-        """Whether another set of trajectories would have been `fitted` differently."""
-        return self.parameters["scale"] == "zscore" or fitted["sigma"] != self.options.sigma
-
-    def fit(self, survey: Survey, sigma: float | None = None) -> dict[str, Any]:
+    def fit(self, survey: Survey, roughly: bool = False) -> dict[str, Any]:
         """All that is learnt from the data. A store keeps it, so a resumed run cannot differ."""
-        channels = self.recorded[0].channels
+        channels, metric = self.recorded[0].channels, self.metric
         survey = survey.pooled(self.rotations, channels)
         weights = self.rotations.weights(self.weights, channels)
-        scaling = Scaling.fit(survey, self.parameters["scale"], weights, self.options.dtype)
-        sigma = self.options.sigma or sigma
-        if self.options.metric == "mmd" and sigma is None:
-            sigma = median_bandwidth(self.options, scaling, self.sides)
-        return {"scaling": dataclasses.asdict(scaling), "sigma": sigma}
+        scale, dtype = self.parameters["scale"], self.options.dtype
+        scaling = Scaling.fit(survey, scale, weights, dtype, metric.ignores_shifts)
+        chosen = (metric.guess if roughly else metric.fit)(scaling, self.sides)
+        return {"scaling": dict(vars(scaling)), **chosen}
 
-    def measure(self, fitted: dict[str, Any]) -> Any:
+    def _chosen_options(self, fitted: dict[str, Any]) -> dict[str, Any]:
+        """The metric's options that were chosen from the data."""
+        return {
+            k: fitted[k] for k, given in vars(self.metric).items() if fitted.get(k, given) != given
+        }
+
+    def depends_on_data(self, fitted: dict[str, Any]) -> bool:
+        """Whether another set of trajectories would have been `fitted` differently."""
+        return self.parameters["scale"] == "zscore" or bool(self._chosen_options(fitted))
+
+    def measure(self, fitted: dict[str, Any]) -> Measure:
+        metric = self.metric.model_copy(update=self._chosen_options(fitted))
         scaling = Scaling(**fitted["scaling"])
-        if self.options.metric == "dtw":
-            return Dtw(self.options, scaling)
-        return mmd_measure(self.options, scaling, fitted["sigma"], self.sides)
+        return metric.measure(scaling, self.options.dtype, self.options.device, self.sides)
 
     def conventions(self) -> dict[str, Any]:
         """What was done to make the recordings comparable. Each is None where nothing was."""
@@ -149,21 +152,12 @@ class Matrix:
         }
 
     def provenance(self, fitted: dict[str, Any]) -> dict[str, Any]:
-        known = (
-            self.parameters
-            | self.conventions()
-            | {
-                "sigma": fitted["sigma"],
-                "hpckit_version": VERSION,
-                "notes": self.notes,
-            }
-        )
+        known = self.parameters | self._chosen_options(fitted) | self.conventions()
+        known |= {"hpckit_version": VERSION, "notes": self.notes}
         return {name: value for name, value in known.items() if value is not None}
 
-    def tiling(self, measure: Any, slots: int) -> Tiling:
+    def tiling(self, measure: Measure, slots: int) -> Tiling:
         """The tiles of trajectories, which with `by` are pooled into groups."""
         if self.groups:
             return Tiling.plan(measure, *as_pair(self.sides), GROUP_SLOTS)
-        # BLAS rounds by the shape of a tile, so its tiles must not depend on the workers at hand.
-        uses_blas = self.parameters.get("embedding") == "path"
-        return Tiling.plan(measure, *as_pair(self.sides), 1 if uses_blas else slots)
+        return Tiling.plan(measure, *as_pair(self.sides), 1 if measure.rounds_by_tile else slots)

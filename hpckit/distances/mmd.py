@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hpckit.distances.options import DistanceOptions
+from hpckit.distances.measure import Measure
+from hpckit.distances.metrics.mmd import MmdMetric
 from hpckit.distances.scaling import Scaling
-from hpckit.distances.tiling import lanes_at_work
 from hpckit.kernels import mmd
 from hpckit.kernels.cuda import tiles
 from hpckit.store.capacity import require_memory
@@ -25,23 +25,28 @@ _per_thread = threading.local()
 
 
 @dataclasses.dataclass(frozen=True)
-class StatesMmd:
+class _Mmd(Measure):
+    metric: MmdMetric
+
+    @property
+    def sigma(self) -> float:
+        assert self.metric.sigma, "It is given or fitted before any tile is computed."
+        return self.metric.sigma
+
+
+class StatesMmd(_Mmd):
     """Each time step is one sample."""
 
-    options: DistanceOptions
-    scaling: Scaling
-    sigma: float
-
     def squared(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
-        dtype, gain = self.options.dtype, mmd.states_gain(self.sigma / self.scaling.unit)
+        dtype, gain = self.dtype, mmd.states_gain(self.sigma / self.scaling.unit)
         sides = (
             self.scaling.apply(x, dtype, gain),
             self.scaling.apply(y, dtype, gain) if y else None,
         )
-        return mmd.squared_mmd(*(tiles if self.options.device == "cuda" else mmd).mean_gaps(*sides))
+        return mmd.squared_mmd(*(tiles if self.device == "cuda" else mmd).mean_gaps(*sides))
 
     def __call__(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
-        return np.sqrt(self.squared(x, y)).astype(self.options.dtype, copy=False)
+        return np.sqrt(self.squared(x, y)).astype(self.dtype, copy=False)
 
     def sample_counts(self, side: Trajectories) -> np.ndarray:
         return side.lengths
@@ -50,25 +55,24 @@ class StatesMmd:
         return 4 * 8 * len(side.channels) * (side.lengths + 4)
 
     def workloads(self, side: Trajectories) -> np.ndarray:
-        seconds = (2 + 0.145 * len(side.channels)) * 1e-9 / lanes_at_work(self.options)
+        seconds = (2 + 0.145 * len(side.channels)) * 1e-9 / self.lanes
         return (side.lengths + 4) * math.sqrt(seconds)
 
 
-@dataclasses.dataclass(frozen=True)
-class PathMmd:
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PathMmd(_Mmd):
     """Each trajectory, resampled and flattened, is one sample."""
 
-    options: DistanceOptions
-    scaling: Scaling
-    sigma: float
     centre: np.ndarray
-    """A typical path. Products of paths about it cancel far less than products about zero."""
+    """A typical path. Subtracting it first keeps the dot products from losing digits."""
+
+    rounds_by_tile = True
 
     def squared(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
         def paths(side: Trajectories, slot: str) -> np.ndarray:
             room = _reused_array(slot, (len(side), len(self.centre)), self.centre.dtype)
             series = self.scaling.apply(side, "float64")
-            return mmd.resample_paths(*series, self.options.length, self.centre, room)
+            return mmd.resample_paths(*series, self.metric.length, self.centre, room)
 
         tile = mmd.squared_distances(paths(x, "rows"), paths(y, "columns") if y else None)
         factor = 0.5 * (self.scaling.unit / self.sigma) ** 2
@@ -82,9 +86,6 @@ class PathMmd:
         tile = self.squared(x, y)
         return np.sqrt(tile, out=tile)
 
-    def sample_counts(self, side: Trajectories) -> np.ndarray:
-        return np.ones_like(side.lengths)
-
     def footprints(self, side: Trajectories) -> np.ndarray:
         # Whichever is larger: the steps are dropped as soon as their paths exist.
         return np.maximum(self.centre.nbytes, 2 * 8 * len(side.channels) * side.lengths)
@@ -94,37 +95,30 @@ class PathMmd:
 
 
 def _reused_array(slot: str, shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
-    """This thread's array from its last tile. Fresh pages cost several times the resampling."""
+    """Reuse this thread's last array: allocating one takes longer than the resampling itself."""
     size = math.prod(shape) * dtype.itemsize
     if len(getattr(_per_thread, slot, ())) < size:
         setattr(_per_thread, slot, np.empty(size, np.uint8))
     return getattr(_per_thread, slot)[:size].view(dtype).reshape(shape)
 
 
-def mmd_measure(
-    options: DistanceOptions, scaling: Scaling, sigma: float, sides: Sequence[Trajectories]
-) -> StatesMmd | PathMmd:
-    if options.embedding == "states":
-        return StatesMmd(options, scaling, sigma)
+def typical_path(sides: Sequence[Trajectories], scaling: Scaling, length: int) -> np.ndarray:
     count = sum(map(len, sides))
     spaced = np.unique(np.linspace(0, count - 1, _CENTRE_SAMPLES).astype(np.int64))
-    centre = _median_row(_paths(sides, spaced, scaling, options.length))
-    return PathMmd(options, scaling, sigma, centre.astype(options.dtype))
+    return _median_row(_paths(sides, spaced, scaling, length))
 
 
-def median_bandwidth(
-    options: DistanceOptions, scaling: Scaling, sides: Sequence[Trajectories]
-) -> float:
+def median_bandwidth(metric: MmdMetric, scaling: Scaling, sides: Sequence[Trajectories]) -> float:
     """The median distance among a seeded choice of samples."""
     lengths = np.concatenate([side.lengths for side in sides])
-    is_path, limit = options.embedding == "path", _BANDWIDTH_SAMPLES[options.embedding]
+    is_path, limit = metric.embedding == "path", _BANDWIDTH_SAMPLES[metric.embedding]
     population = len(lengths) if is_path else int(lengths.sum())
     if is_path:
-        limit = min(limit, max(16, _BANDWIDTH_VALUES // (options.length * len(sides[0].channels))))
-    random = np.random.default_rng(options.seed)
+        limit = min(limit, max(16, _BANDWIDTH_VALUES // (metric.length * len(sides[0].channels))))
+    random = np.random.default_rng(metric.seed)
     drawn = np.sort(random.choice(population, min(limit, population), replace=False))
     samples = (
-        _paths(sides, drawn, scaling, options.length)
+        _paths(sides, drawn, scaling, metric.length)
         if is_path
         else _states(sides, drawn, scaling, lengths)
     )
@@ -132,7 +126,10 @@ def median_bandwidth(
 
 
 def median_distance(samples: np.ndarray, unit: float = 1.0) -> float:
-    """Among rows, which it centres in place. Zeros are left out if the median is zero."""
+    """The median distance between rows, or between unequal rows if that is zero.
+
+    It centres `samples` in place.
+    """
     samples -= _median_row(samples[:: -(-len(samples) // _CENTRE_SAMPLES)])
     squares = mmd.squared_distances(samples, None)[np.tri(len(samples), k=-1, dtype=bool)]
     distances = np.sqrt(squares)
@@ -142,15 +139,15 @@ def median_distance(samples: np.ndarray, unit: float = 1.0) -> float:
 
 
 def _median_row(samples: np.ndarray) -> np.ndarray:
-    """Not the mean: one stray huge value would drag it away, and all else would round off."""
+    """A median, because one huge value would shift a mean so far that the rest lost digits."""
     return np.sort(samples, axis=0)[(len(samples) - 1) // 2]
 
 
 def _batches(sides: Sequence[Trajectories], positions: np.ndarray) -> Iterator[Trajectories]:
     """The trajectories at these sorted positions, counted through one side after the other."""
     for side in sides:
-        if len(own := positions[(positions >= 0) & (positions < len(side))]):
-            yield from side.take(own).batches()
+        if len(rows := positions[(positions >= 0) & (positions < len(side))]):
+            yield from side.take(rows).batches()
         positions = positions - len(side)
 
 

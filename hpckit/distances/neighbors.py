@@ -1,7 +1,8 @@
-"""The nearest trajectories under DTW, exactly, with no matrix kept.
+"""The nearest trajectories under any metric, exactly, with no matrix kept.
 
-The search goes by tiles of queries and candidates, and keeps each tile's best few. Pruning is tried
-on a few queries first. Where it would not pay, as on noise, the tiles are those of a matrix.
+The search goes by tiles of queries and candidates, and keeps each tile's best few. If the metric
+has a lower bound, pruning is tried on a few queries first. Without one, or where pruning would not
+pay, as on noise, the tiles are those of a matrix.
 """
 
 import dataclasses
@@ -11,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hpckit.distances.dtw import Dtw
 from hpckit.distances.matrix import Matrix
+from hpckit.distances.measure import Measure
 from hpckit.distances.options import DistanceOptions, NeighborOptions
 from hpckit.distances.tiles import TilePlan
 from hpckit.distances.tiling import Tiling, as_pair, block_edge
@@ -31,12 +32,11 @@ _BYTES_PER_NEIGHBOR = 40
 _PROBE_QUERIES, _PROBE_CANDIDATES, _PROBE_SHARE = 4, 2048, 1 / 48
 _TASK_SECONDS = 4
 _FEWEST_QUERIES = 32
-"""In a task, since reading and summarising its candidates costs as much as several queries."""
+"""For one task. Reading and summarising its candidates costs as much as several queries."""
 
 
 @dataclasses.dataclass(frozen=True)
 class _SearchPlan(TilePlan):
-    measure: Dtw
     k: int
     pruned: bool
 
@@ -45,7 +45,7 @@ class _SearchPlan(TilePlan):
         parts = zip(self.tiling.slices(block), self.tiling.shape, strict=True)
         return [np.arange(*part.indices(size)) for part, size in parts]
 
-    def own(self, rows: np.ndarray) -> np.ndarray:
+    def excluded(self, rows: np.ndarray) -> np.ndarray:
         """The candidate that each query must not find: itself, in a search within one set."""
         return rows if self.y is None else np.full(len(rows), -1)
 
@@ -55,14 +55,16 @@ class _SearchPlan(TilePlan):
         rows, columns = self.numbers(block)
         if self.pruned:
             x, y = self.sides(block)
-            distances, indices, _ = self.measure.nearest(x, y or x, self.own(rows), columns, self.k)
+            distances, indices, _ = self.measure.nearest(
+                x, y or x, self.excluded(rows), columns, self.k
+            )
             return {"query": rows, "distance": distances, "index": indices}
 
         tile, mirrored = self.tile(block), self.tiling.symmetric and block[0] != block[1]
         queries = np.concatenate([rows, columns]) if mirrored else rows
         best, split = shortlist.no_neighbors(len(queries), self.k, tile.dtype), len(rows)
         numbers = np.broadcast_to(columns, tile.shape)
-        shortlist.keep_nearest(tile, numbers, self.own(rows), best[0][:split], best[1][:split])
+        shortlist.keep_nearest(tile, numbers, self.excluded(rows), best[0][:split], best[1][:split])
         if mirrored:
             numbers = np.broadcast_to(rows, tile.T.shape)
             shortlist.keep_nearest(tile.T, numbers, columns, best[0][split:], best[1][split:])
@@ -77,7 +79,7 @@ class Search:
         self.parameters = self.matrix.parameters | {"k": self.k}
         if self.k > (others := len(sides[-1]) - (len(sides) == 1)):
             raise HpckitError(
-                f"k is {self.k:,}, and a trajectory has only {others:,} others to meet."
+                f"k is {self.k:,}, and a trajectory has only {others:,} others to choose from."
             )
         self._bytes = _BYTES_PER_NEIGHBOR * len(sides[0]) * self.k
         capacity.require_memory(self._bytes, "The table of neighbors", "Use a smaller k.")
@@ -91,7 +93,7 @@ class Search:
         )
 
     def cost(self, slots: int, timed: bool) -> Cost:
-        """That of the matrix, which is the most that a search takes."""
+        """The cost of the whole matrix, which is the most that a search takes."""
         cost = self.matrix.cost(slots, timed)
         driver_bytes = cost.driver_bytes + self._bytes
         return dataclasses.replace(cost, disk_bytes=self._bytes, driver_bytes=driver_bytes)
@@ -106,12 +108,12 @@ class Search:
         tiling = Tiling(self.matrix.shape, tuple(tile), len(sides) == 1 and not pruned)
         shared = [work.shared(f"side-{k}", side) for k, side in enumerate(sides)]
         plan = _SearchPlan(measure, *as_pair(shared), tiling, self.k, pruned)
-        distances, indices = shortlist.no_neighbors(len(row_ids), self.k, measure.options.dtype)
+        distances, indices = shortlist.no_neighbors(len(row_ids), self.k, measure.dtype)
 
         def merge(_: int, part: Arrays) -> None:
             rows = part["query"]
             best = distances[rows], indices[rows]
-            shortlist.keep_nearest(part["distance"], part["index"], plan.own(rows), *best)
+            shortlist.keep_nearest(part["distance"], part["index"], plan.excluded(rows), *best)
             distances[rows], indices[rows] = best
 
         work.run(plan.nearest, plan.costs(), "Searching", merge)
@@ -122,28 +124,30 @@ class Search:
             self.matrix.provenance(fitted) | {"k": self.k, "table": ["row", "rank"]},
         )
 
-    def _tiles(self, measure: Dtw, slots: int) -> tuple[bool, tuple[int, int]]:
+    def _tiles(self, measure: Measure, slots: int) -> tuple[bool, tuple[int, int]]:
         """Whether to prune, and the shape of a tile."""
-        if measure.options.device == "cuda":  # A warp's threads cannot give up one by one.
+        # A GPU's threads run in lockstep, so skipping single candidates saves nothing there.
+        if not measure.metric.has_lower_bound or measure.device == "cuda":
             return False, self.matrix.tiling(measure, slots).tile
         x, y = self.matrix.sides[0], self.matrix.sides[-1]
         # Within one set a matrix needs only half of the pairs, and a pruned search all.
         halved = len(self.matrix.sides) == 1
         share = 0.5
-        if count := min(_PROBE_QUERIES, int(len(x) * _PROBE_SHARE * (2 - halved))):
+        if count := min(_PROBE_QUERIES, int(len(x) * _PROBE_SHARE * (1 if halved else 2))):
             rows = np.linspace(0, len(x), 2 * count + 1).astype(np.int64)[1::2]
             columns = np.arange(0, len(y), -(-len(y) // _PROBE_CANDIDATES))
             columns = columns[measure.footprints(y)[columns].cumsum() <= 1 << 27]
             if len(columns):
-                own = rows if halved else rows * 0 - 1
-                share = measure.nearest(x.take(rows), y.take(columns), own, columns, self.k)[2]
+                excluded = rows if halved else np.full(len(rows), -1)
+                probe = x.take(rows), y.take(columns)
+                share = measure.nearest(*probe, excluded, columns, self.k)[2]
         if share >= (0.5 if halved else 1):
             return False, self.matrix.tiling(measure, slots).tile
 
-        # Pruning works best against many candidates, so they are cut up only for room or to share.
+        # Pruning works best against many candidates, so they are split only to fit or to share.
         query_seconds = share * measure.workloads(x).mean() * measure.workloads(y).sum()
         row_blocks = max(1, len(x) // _FEWEST_QUERIES)
-        tasks = max(len(x) * query_seconds / _TASK_SECONDS, 4 * slots * (slots > 1), 1)
+        tasks = max(len(x) * query_seconds / _TASK_SECONDS, 4 * slots if slots > 1 else 1)
         tasks = min(tasks, 1 + len(x) * query_seconds / 0.01)
         width = block_edge(measure.footprints(y), len(y) / math.ceil(tasks / row_blocks))
         blocks = min(row_blocks, max(1, tasks * width / len(y)))

@@ -1,17 +1,22 @@
 """What a distance matrix measures. All of this is part of a result's identity."""
 
+import functools
+import inspect
+import operator
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, create_model, model_validator
+from pydantic.fields import FieldInfo
 
+from hpckit.distances.declaration import Metric
+from hpckit.distances.metrics.dtw import DtwMetric
+from hpckit.distances.metrics.mmd import MmdMetric
 from hpckit.parameters import Parameters
+from hpckit.registry import METRICS
 
-_OWN_OPTIONS = {
-    "dtw": ("window", "cost", "normalize"),
-    "mmd": ("by", "embedding", "length", "sigma", "seed"),
-}
+DECLARED: dict[str, type[Metric]] = {"dtw": DtwMetric, "mmd": MmdMetric, **METRICS.all()}
 
 
 def _dtype_name(value: Any) -> Any:
@@ -40,23 +45,12 @@ Weights = Annotated[
 
 class ScaleOptions(Parameters):
     scale: Literal["none", "zscore", "trajectory"] | None = None
-    """Z-score each channel over all the data, or within each trajectory. Default: none for DTW
-    and zscore for MMD."""
+    """Z-score each channel over all the data, or within each trajectory. Default: the metric's
+    choice, which is none for dtw and zscore for mmd."""
 
     weights: Weights = None
     """Factors on channels' squared differences, after scaling: by name (x=2,y=0.5), or one for
     each channel in order."""
-
-
-class WarpOptions(ScaleOptions):
-    window: int | None = Field(default=None, ge=0)
-    """DTW: how many steps a match may stray from the diagonal, beyond the gap in length."""
-
-    cost: Literal["sqeuclidean", "euclidean"] = "sqeuclidean"
-    """DTW: the root of the summed squared distances, or the sum of the distances."""
-
-    normalize: bool = False
-    """DTW: divide the summed cost by the longer length."""
 
 
 class Precision(Parameters):
@@ -67,53 +61,106 @@ class Precision(Parameters):
     """cuda is an NVIDIA GPU, for DTW and the states MMD."""
 
 
-class MmdOptions(ScaleOptions):
-    embedding: Literal["path", "states"] = "path"
-    """MMD: a sample is a whole resampled trajectory, or a single time step."""
-
-    length: int = Field(default=1000, ge=1, le=1_000_000)
-    """MMD: the steps that a path is resampled to."""
-
-    sigma: float | None = Field(default=None, ge=1e-100, le=1e100)
-    """MMD: the Gaussian kernel's bandwidth. Default: the median distance between samples."""
-
-    seed: int = Field(default=0, ge=0)
-    """MMD: seeds the choice of samples for that median, and any permutations."""
+class WarpOptions(DtwMetric, ScaleOptions):
+    """Those of a warping path."""
 
 
-class NeighborOptions(Precision, WarpOptions):
+class MmdOptions(MmdMetric, ScaleOptions):
+    """Those of a group test's distances."""
+
+
+def options_of(metrics: Iterable[str]) -> type[Parameters]:
+    """A model with a field for each option of these metrics."""
+    declarations: dict[str, dict[str, FieldInfo]] = {}
+    for metric in metrics:
+        for name, field in DECLARED[metric].model_fields.items():
+            declarations.setdefault(name, {})[metric] = field
+    fields: dict[str, Any] = {name: _merged(by_metric) for name, by_metric in declarations.items()}
+    return create_model("OptionsOfMetrics", __base__=Parameters, **fields)
+
+
+def _merged(by_metric: Mapping[str, FieldInfo]) -> tuple[Any, Any]:
+    """One field that takes what any of these takes. The chosen metric then checks the value."""
+    types, defaults, users = [], [], dict[str, list[str]]()
+    for metric, field in by_metric.items():
+        types.append(field.rebuild_annotation())
+        defaults.append(None if field.is_required() else field.get_default())
+        users.setdefault(field.description or "", []).append(metric)
+    default = defaults[0] if defaults.count(defaults[0]) == len(defaults) else None
+    if default is None:
+        types.append(None)
+    description = " ".join(f"{', '.join(names)}: {text}" for text, names in users.items())
+    return functools.reduce(operator.or_, types), Field(default=default, description=description)
+
+
+@functools.cache
+def require_distinct_names(model: type[Parameters], metric: str) -> None:
+    """Refuse a metric's option that `model` uses for something else. Any seed is just a seed."""
+    declared = [name for base in model.__mro__ for name in inspect.get_annotations(base)]
+    for option in DECLARED[metric].model_fields:
+        if option != "seed" and declared.count(option) > 1:
+            raise ValueError(
+                f"The metric {metric} has an option {option!r}, and hpckit uses that name for "
+                "something else. Rename it in the metric's declaration."
+            )
+
+
+if TYPE_CHECKING:
+
+    class _OfEveryMetric(Parameters): ...
+else:
+    _OfEveryMetric = options_of(DECLARED)
+_METRIC_OPTIONS = frozenset([*_OfEveryMetric.model_fields, "by"])
+_METRIC_HELP = " ".join(
+    f"{name}: {(metric.__doc__ or metric.__name__).strip().splitlines()[0]}"
+    for name, metric in DECLARED.items()
+)
+
+
+def _takes(metric: type[Metric], option: str) -> bool:
+    return metric.compares_groups if option == "by" else option in metric.model_fields
+
+
+class MetricOptions(Precision, _OfEveryMetric, ScaleOptions):
+    """The options of all the registered metrics."""
+
+
+class _OneMetric(MetricOptions):
+    metric: Literal[*DECLARED] = Field(default="dtw", description=_METRIC_HELP)  # type: ignore[valid-type]
+
+    @model_validator(mode="after")
+    def _fit_the_metric(self) -> Self:
+        for option in sorted(self.model_fields_set & _METRIC_OPTIONS):
+            if not _takes(DECLARED[self.metric], option):
+                users = ", ".join(name for name in DECLARED if _takes(DECLARED[name], option))
+                raise ValueError(f"The option {option!r} is for {users}, not {self.metric}.")
+        require_distinct_names(type(self), self.metric)
+        metric = self.chosen_metric()
+        if self.device == "cuda" and (obstacle := metric.gpu_obstacle(self.metric)):
+            raise ValueError(obstacle)
+        return self
+
+    def chosen_metric(self) -> Metric:
+        return self.part(DECLARED[self.metric])
+
+    @property
+    def is_random(self) -> bool:
+        """Whether it takes a job's seed."""
+        return _takes(DECLARED[self.metric], "seed")
+
+
+class NeighborOptions(_OneMetric):
     k: int = Field(default=1, ge=1, le=10_000)
     """How many neighbors to find for each trajectory."""
 
 
-class MetricOptions(Precision, MmdOptions, WarpOptions):
-    """Those of both metrics."""
-
-
-class DistanceOptions(MetricOptions):
-    metric: Literal["dtw", "mmd"] = "dtw"
-    """Dynamic time warping, or maximum mean discrepancy."""
-
+class DistanceOptions(_OneMetric):
     by: str | None = None
-    """MMD: compare the groups of this per-trajectory variable."""
+    """mmd: Compare the groups of this per-trajectory variable."""
 
-    @model_validator(mode="after")
-    def _fit_the_metric(self) -> Self:
-        for metric, names in _OWN_OPTIONS.items():
-            for name in names:
-                if metric != self.metric and name in self.model_fields_set:
-                    raise ValueError(f"The option {name!r} is for {metric}, not {self.metric}.")
-        if (self.device, self.metric, self.embedding) == ("cuda", "mmd", "path"):
-            raise ValueError(
-                "The path MMD has no GPU kernel. Use the embedding states, or the CPU."
-            )
-        return self
-
-    def identity(self) -> dict[str, Any]:
+    def identity(self, metric: Metric) -> dict[str, Any]:
         """The options that shape the values, with defaults spelled out."""
-        unset = "scale" not in self.model_fields_set
-        scale = "zscore" if unset and self.metric == "mmd" else self.scale or "none"
-        own = {name: getattr(self, name) for name in _OWN_OPTIONS[self.metric]}
-        if self.metric == "mmd" and self.embedding == "states":
-            del own["length"]
-        return {"metric": self.metric, **own, "scale": scale, "dtype": self.dtype}
+        grouping = {"by": self.by} if metric.compares_groups else {}
+        scale = (self.scale or "none") if "scale" in self.model_fields_set else metric.default_scale
+        options = grouping | metric.identity()
+        return {"metric": self.metric, **options, "scale": scale, "dtype": self.dtype}

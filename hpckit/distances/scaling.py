@@ -22,6 +22,7 @@ _SAMPLE_STEPS = 128
 class Survey:
     """What one pass over the sets finds about each channel, and each set's digest."""
 
+    mean: np.ndarray
     spread: np.ndarray
     """The standard deviation, and exactly zero for a constant."""
     typical: np.ndarray
@@ -50,12 +51,13 @@ class Survey:
                 samples.append(values[::stride].copy())
                 if digest:
                     digest.add(values)
-            digests += [str(digest)] * with_digests
+            if digest:
+                digests.append(str(digest))
 
         spread, sample = np.sqrt(np.maximum(squares, 0) / count), np.concatenate(samples)
         spread[spread <= moments.ROUNDING_NOISE * np.abs(mean)] = 0
         typical = np.sort(sample, axis=0)[(len(sample) - 1) // 2]
-        return cls(spread, typical, np.median(np.abs(sample - typical), axis=0), digests)
+        return cls(mean, spread, typical, np.median(np.abs(sample - typical), axis=0), digests)
 
     def pooled(self, rotations: Rotations, channels: Sequence[str]) -> Self:
         """Give all the coordinates of a circle or sphere one spread, or scaling would bend it.
@@ -79,8 +81,13 @@ class Scaling:
     per_trajectory: bool
 
     @classmethod
-    def fit(cls, survey: Survey, scale: str, weights: np.ndarray, dtype: str) -> Self:
+    def fit(
+        cls, survey: Survey, scale: str, weights: np.ndarray, dtype: str, may_shift: bool = True
+    ) -> Self:
+        """Unless it `may_shift`, z-scores have mean zero and unscaled values keep their origin."""
         centre, gain, unit = survey.typical, np.sqrt(weights), 1.0
+        if not may_shift:
+            centre = survey.mean if scale == "zscore" else np.zeros_like(centre)
         if scale == "trajectory":
             centre = np.zeros_like(centre)
         elif scale == "zscore":
@@ -96,14 +103,16 @@ class Scaling:
             unit = 2.0**exponent if abs(exponent) > 16 else 1.0
         return cls(centre.tolist(), gain.tolist(), unit, scale == "trajectory")
 
-    def apply(self, trajectories: Trajectories, dtype: str, factor: float = 1.0) -> Series:
+    def apply(
+        self, trajectories: Trajectories, dtype: str, factor: float = 1.0, must_centre: bool = False
+    ) -> Series:
         """Read and scale. Centring comes before rounding, so an offset cannot spoil float32."""
         values, offsets = trajectories.values(), trajectories.offsets
         centre, gain = np.array(self.centre), np.array(self.gain) * (factor / self.unit)
         if self.per_trajectory:
             raw, values = values, np.empty_like(values)
             moments.standardise_each(raw, offsets, np.empty_like(gain), np.empty_like(gain), values)
-        if dtype == "float64" and (gain == 1).all():
+        if dtype == "float64" and (gain == 1).all() and not (must_centre and centre.any()):
             return values, offsets
         scaled = np.empty(values.shape, dtype)
         moments.shift_and_scale(values, centre, gain, scaled)

@@ -152,7 +152,7 @@ class _StoredMatrix(Output["xr.DataArray"]):
             sides = [on_disk(side, store.scratch / f"side-{k}") for k, side in enumerate(sides)]
         if matrix.groups:
             values, self.tasks = pooled_matrix(engine, measure, sides, matrix.groups, store)
-            blocks = map(tuple, np.argwhere(~store.distance.present()).tolist())
+            blocks = [(i, j) for i, j in np.argwhere(~store.distance.present()).tolist()]
             store.distance.write({block: values[tiling.slices(block)] for block in blocks})
         else:
             plan = TilePlan(measure, *as_pair(sides), tiling)

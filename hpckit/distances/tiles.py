@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hpckit.distances.tiling import Measure, Tiling
+from hpckit.distances.measure import Measure
+from hpckit.distances.tiling import Tiling
 from hpckit.engine.engine import Engine
 from hpckit.engine.threads import stop_if_abandoned
 from hpckit.store.matrix_store import Block, StoredTiles

@@ -3,12 +3,11 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 
-from hpckit.distances.options import DistanceOptions
-from hpckit.kernels.vector import lane_count
+from hpckit.distances.measure import Measure
 from hpckit.store.matrix_store import Block
 from hpckit.store.trajectories import Trajectories
 
@@ -16,34 +15,14 @@ SMALLER = "Take a sample with hk.select or, if only the nearest matter, use `hpc
 _TILE_SECONDS = 1.5
 _SHORTEST_SECONDS = 0.01
 _TASKS_PER_SECOND = 200
-"""What one scheduler handles with ease."""
+"""A rate of tasks that one scheduler handles easily."""
 _TILES_PER_SLOT = 8
 _MAX_TILES = 250_000
 _MAX_TILE_VALUES = 2048 * 2048
 _MAX_SIDE_BYTES = 128 << 20
 _LANES = 16
-_GPU_PAIRS, _GPU_CORES = 512 * 512, 50
-"""The pairs that fill a GPU's threads, and the CPU cores that it is taken for in sizing tiles."""
-
-
-def lanes_at_work(options: DistanceOptions) -> int:
-    return lane_count(options.dtype) * (_GPU_CORES if options.device == "cuda" else 1)
-
-
-class Measure(Protocol):
-    """A distance that is ready to use: it fills one tile, and knows roughly what that takes."""
-
-    @property
-    def options(self) -> DistanceOptions: ...
-
-    def __call__(self, x: Trajectories, y: Trajectories | None) -> np.ndarray:
-        """Return the (x, y) tile. With no `y`, return `x` against itself."""
-
-    def footprints(self, side: Trajectories) -> np.ndarray:
-        """The bytes that each trajectory takes while its tile is computed."""
-
-    def workloads(self, side: Trajectories) -> np.ndarray:
-        """A number for each trajectory, such that a pair takes about their product in seconds."""
+_GPU_PAIRS = 512 * 512
+"""The pairs that fill a GPU's threads."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,11 +42,11 @@ class Tiling:
         all_pairs = shape[0] * shape[1] / (1 if y else 2)
         share = all_pairs * pair_seconds / (slots * _TILES_PER_SLOT) if slots > 1 else math.inf
         seconds = max(min(_TILE_SECONDS, share), _SHORTEST_SECONDS, slots / _TASKS_PER_SECOND)
-        fewest = _GPU_PAIRS if measure.options.device == "cuda" else _LANES**2
+        fewest = _GPU_PAIRS if measure.device == "cuda" else _LANES**2
         pairs = max(seconds / pair_seconds, all_pairs / _MAX_TILES, fewest)
         pairs = min(pairs, _MAX_TILE_VALUES)
 
-        # The shorter side goes first: what it cannot use is left to the longer one.
+        # The shorter side is cut first, and the longer one makes up the tile's number of pairs.
         short = int(shape[1] < shape[0])
         edge = block_edge(measure.footprints(sides[short]), math.sqrt(pairs))
         other = block_edge(measure.footprints(sides[1 - short]), pairs / edge) if y else edge

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import hpckit as hk
 from hpckit.distances.dtw import Dtw
-from hpckit.distances.options import DistanceOptions
+from hpckit.distances.metrics.dtw import DtwMetric
 from hpckit.distances.tiling import Tiling
 from hpckit.store import capacity
 from hpckit.store.trajectories import Trajectories
@@ -35,7 +35,7 @@ def test_indices_do_not_overflow(count):
     assert pairs.block(len(pairs) - 1) == (count - 1, count - 1)
     assert pairs.block(len(pairs) - count - 1) == (count - 2, count - 2)
 
-    side, measure = unread(np.full(count, 160)), Dtw(DistanceOptions(), None)
+    side, measure = unread(np.full(count, 160)), Dtw(DtwMetric(), None)
     tiling = Tiling.plan(measure, side, None, 1000)
     assert len(tiling) <= 260_000
     rows, _ = tiling.slices(tiling.block(len(tiling) - 1))
@@ -46,7 +46,7 @@ def test_indices_do_not_overflow(count):
 
 def test_a_run_of_long_trajectories_shrinks_the_tiles_to_fit_in_memory():
     side = unread([10] * 5000 + [100_000] * 20)
-    measure = Dtw(DistanceOptions(window=1), None)
+    measure = Dtw(DtwMetric(window=1), None)
     edge = Tiling.plan(measure, side, None, 1).tile[0]
     assert np.add.reduceat(measure.footprints(side), np.arange(0, len(side), edge)).max() < 150e6
 
