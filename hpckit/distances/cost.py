@@ -15,6 +15,7 @@ from hpckit.distances.scaling import Survey
 from hpckit.distances.tiling import Tiling, as_pair, block_sums
 from hpckit.engine.cost import PROCESS_BYTES, Cost
 from hpckit.engine.threads import blas_threads
+from hpckit.store import shards
 from hpckit.store.matrix_store import MatrixStore
 from hpckit.store.trajectories import Trajectories
 
@@ -49,7 +50,7 @@ def cost_of(matrix: "Matrix", slots: int, timed: bool) -> Cost:
         share = sum(side.lengths.sum() for side in sides) / batch.lengths.sum()
         reading = _seconds_of(lambda: Survey.of([batch], with_digests=True)) * share
 
-    files = math.prod(tiling.grid)
+    tiles = math.prod(tiling.grid)
     footprints = [
         block_sums(measure.footprints(side), edge).max()
         for side, edge in zip((sides[0], sides[-1]), tiling.tile, strict=True)
@@ -57,14 +58,14 @@ def cost_of(matrix: "Matrix", slots: int, timed: bool) -> Cost:
     labels = _BYTES_PER_TRAJECTORY * sum(map(len, sides))
     return Cost(
         tasks=len(tiling),
-        parallel_seconds=seconds * pace + files * writing,
+        parallel_seconds=seconds * pace + tiles * writing,
         serial_seconds=reading,
         longest_task_seconds=costs.max() * pace,
         process_bytes=PROCESS_BYTES + labels,
         task_bytes=int(sum(footprints)) + 5 * tile_values * itemsize,
         driver_bytes=PROCESS_BYTES + labels + (4 * matrix.size if matrix.groups else 0),
-        disk_bytes=matrix.size if matrix.groups else files * tile_values * itemsize,
-        files=files,
+        disk_bytes=matrix.size if matrix.groups else tiles * tile_values * itemsize,
+        files=shards.file_count(tiling.grid),
     )
 
 

@@ -159,8 +159,6 @@ class _StoredMatrix(Output["xr.DataArray"]):
             if store.earlier:
                 plan = ExtendingPlan(measure, *as_pair(sides), tiling, store.earlier)
             compute_tiles(engine, plan, self._missing, store.distance)
-        if not store.distance.present().all():
-            raise folders.unshared(self._path)
 
     def mark_complete(self) -> None:
         self._store.mark(complete=True)

@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import copy
 import dataclasses
 import functools
 import json
@@ -18,11 +19,13 @@ from hpckit.store import folders
 from hpckit.store.result_store import Arrays, ResultStore, open_result, spare_parts
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import on_disk
+from hpckit.store.visibility import wait_for_arrival
 from hpckit.version import VERSION
 
 if TYPE_CHECKING:
     import xarray as xr
 
+_MAX_LOOSE_PARTS, _PARTS_IN_BUNDLE = 10_000, 128
 STORED_SLOTS = 4
 """Stored work is split for at least this many workers, because a resumed run keeps the split."""
 
@@ -38,6 +41,48 @@ class _Saving:
 
     def __call__(self, index: int) -> None:
         self.store.write_part(self.names[index], self.task(index))
+
+
+class _Collector:
+    """Hands the stored parts to `receive`, each once. With a `series`, it also bundles them."""
+
+    def __init__(
+        self,
+        store: ResultStore,
+        names: list[str],
+        receive: Callable[[int, Arrays], None],
+        series: str | None,
+    ) -> None:
+        self._store, self._receive, self._series = store, receive, series
+        self.waiting = {name: index for index, name in enumerate(names)}
+        self._finished = 0
+        self._loose: dict[str, Arrays] = {}
+
+    def collect_earlier(self) -> None:
+        for name, part in self._store.bundled(self._series) if self._series else ():
+            if name in self.waiting:
+                self._receive(self.waiting.pop(name), part)
+        self.collect()
+
+    def count_finished(self, *_: object) -> None:
+        self._finished += 1
+        if self._series and self._finished % _PARTS_IN_BUNDLE == 0:
+            self.collect()
+
+    def collect(self) -> bool:
+        """Hand over the parts that have arrived, and return whether that was all."""
+        arrived = [name for name in self._store.part_names() if name in self.waiting]
+        for name in sorted(arrived, key=self.waiting.__getitem__):
+            if (part := self._store.read_part(name)) is None:
+                continue
+            if self._series:
+                # A copy, since `receive` may change the arrays.
+                self._loose[name] = copy.deepcopy(part)
+                if len(self._loose) == _PARTS_IN_BUNDLE:
+                    self._store.bundle(self._series, self._loose)
+                    self._loose = {}
+            self._receive(self.waiting.pop(name), part)
+        return not self.waiting
 
 
 class Work:
@@ -104,21 +149,21 @@ class Work:
         """
         indices, store, engine = np.arange(len(costs)), self.store, engine or self.engine
         self._runs += 1
-        files = names or [f"{prefix or self._runs}-{index}" for index in range(len(costs))]
+        series = prefix or str(self._runs)
+        files = names or [f"{series}-{index}" for index in range(len(costs))]
         if store is None:
             engine.run(task, indices, label, costs=costs, receive=receive)
             self.tasks["computed"] += len(costs)
             return
 
-        def collect(index: int) -> bool:
-            if (part := store.read_part(files[index])) is not None:
-                receive(index, part)
-            return part is not None
-
-        missing = np.flatnonzero([bool(names) or not collect(index) for index in indices.tolist()])
-        engine.run(_Saving(task, store, files), missing, label, costs=costs)
-        if not all(map(collect, missing.tolist())):
-            raise folders.unshared(store.path)
+        is_bundled = not names and len(files) > _MAX_LOOSE_PARTS
+        collector = _Collector(store, files, receive, series if is_bundled else None)
+        if not names:
+            collector.collect_earlier()
+        missing = np.array(sorted(collector.waiting.values()), int)
+        saving = _Saving(task, store, files)
+        engine.run(saving, missing, label, costs=costs, receive=collector.count_finished)
+        wait_for_arrival(collector.collect, store.path)
         self.tasks["computed"] += len(missing)
         self.tasks["reused"] += len(costs) - len(missing)
 

@@ -15,7 +15,9 @@ from hpckit.distances import tiling
 from hpckit.distances.dtw import Dtw
 from hpckit.distances.options import DistanceOptions
 from hpckit.distances.tiles import TilePlan
+from hpckit.engine import work
 from hpckit.store import integrity, shards
+from hpckit.store.result_store import ResultStore
 from tests.distances.test_scale import unread
 from tests.references import walks
 
@@ -160,3 +162,22 @@ def test_a_matrix_of_single_tiles_resumes_as_such(dataset, cli, monkeypatch):
 def test_the_partial_sums_of_groups(dataset, sides):
     expected = hk.mmd_matrix(*[dataset] * sides, by="group")
     assert np.array_equal(hk.mmd_matrix(*[dataset] * sides, by="group", out="d.zarr"), expected)
+
+
+def test_the_parts_of_other_results_are_bundled_and_resume(dataset, cli, cli_error, monkeypatch):
+    monkeypatch.setattr(work, "_MAX_LOOSE_PARTS", 5)
+    monkeypatch.setattr(work, "_PARTS_IN_BUNDLE", 4)
+    command = "neighbors", "x.zarr", "-o", "n.zarr", "-k", 3
+    tasks = cli(*command)["tasks"]["computed"] - 1
+    expected = xr.open_zarr("n.zarr").load()
+
+    def stop(*_):
+        raise hk.HpckitError("stopped")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ResultStore, "finish", stop)
+        cli_error(*command, "--overwrite")
+    assert len(list(Path("n.zarr/.scratch").iterdir())) == tasks // 4 + tasks % 4 < tasks
+    next(Path("n.zarr/.scratch").glob("*.bundle")).write_bytes(b"damaged")
+    assert cli(*command)["tasks"] == {"computed": 4 + 1, "reused": tasks - 4}
+    xr.testing.assert_equal(xr.open_zarr("n.zarr"), expected)
