@@ -17,7 +17,7 @@ from hpckit.engine.cost import PROCESS_BYTES, Cost
 from hpckit.engine.work import Computation, Work
 from hpckit.errors import HpckitError, size_text
 from hpckit.store import capacity, folders
-from hpckit.store.result_store import with_variables
+from hpckit.store.result_store import result_of
 from hpckit.store.trajectories import FEATURES, SIMULATED, Trajectories
 
 if TYPE_CHECKING:
@@ -28,11 +28,11 @@ MATRICES = "matrices"
 _SAMPLE, _SAMPLE_PER_CLUSTER = 4000, 10
 _MEMORY_SHARE, _ALWAYS_FITS = 0.6, 64 << 20
 _STREAMED_PAIRS = 170
-"""About how many others each trajectory meets while medoids are refined."""
+"""About how many distances are computed for each trajectory while medoids are refined."""
 
 
 class Clustering:
-    """Making it reads no steps."""
+    """A checked request. No trajectory is read until it is computed."""
 
     def __init__(self, data: Any, options: ClusterOptions, matrices: Path | None) -> None:
         """`data` is trajectories, or else a matrix."""
@@ -50,7 +50,7 @@ class Clustering:
 
     def _bytes(self, count: int) -> int:
         # A linkage copies half of the matrix twice, in float64.
-        extra = 8 * (self.options.method != "kmedoids")
+        extra = 0 if self.options.method == "kmedoids" else 8
         return count**2 * (self.source.copies * self.source.dtype.itemsize + extra)
 
     def _sample_size(self) -> int:
@@ -69,10 +69,10 @@ class Clustering:
 
     def computation(self) -> Computation:
         def request() -> dict[str, Any]:
-            own = self.options.model_dump(
+            settings = self.options.model_dump(
                 exclude={*DistanceOptions.model_fields, "criteria"} - {"seed"}
             )
-            return self.source.parameters | own | {"data_digest": self.source.digest()}
+            return self.source.parameters | settings | {"data_digest": self.source.digest()}
 
         return Computation(folders.CLUSTERS, request, self._compute, device=self.options.device)
 
@@ -86,17 +86,15 @@ class Clustering:
             files=80,
         )
         if isinstance(self.source, Criteria):
-            streamed = (size < self._count) * _STREAMED_PAIRS * self._count / (size**2 / 2)
+            streamed = _STREAMED_PAIRS * self._count / (size**2 / 2) if size < self._count else 0
             for criterion in self.source.criteria:
-                own = cost_of(criterion.matrix(self.source.trials.take(slice(size))), slots, timed)
+                part = cost_of(criterion.matrix(self.source.trials.take(slice(size))), slots, timed)
                 cost += dataclasses.replace(
-                    own, parallel_seconds=own.parallel_seconds * (1 + streamed)
+                    part, parallel_seconds=part.parallel_seconds * (1 + streamed)
                 )
         return cost
 
     def _compute(self, work: Work) -> "xr.Dataset":
-        import xarray as xr
-
         source, options, count = self.source, self.options, self._count
         size = work.settled("sample size", self._sample_size)
         rows = np.arange(count)
@@ -105,8 +103,9 @@ class Clustering:
         matrix = source.among(rows if size < count else None, work)
         fit, tried = best_partition(matrix, options, work.engine)
         labels, medoids, gaps = fit.labels, fit.medoids, fit.gaps
-        notes = [SIMULATED] * source.is_simulated
-        notes += ["Every distance is zero, so any split is arbitrary."] * (not matrix[0].any())
+        notes = [SIMULATED] if source.is_simulated else []
+        if not matrix[0].any():
+            notes.append("Every distance is zero, so any split is arbitrary.")
         if size < count:
             if isinstance(source, Criteria):
                 source.trials = work.shared("trials", source.trials)
@@ -122,6 +121,7 @@ class Clustering:
         silhouettes = np.full(count, np.nan)
         silhouettes[rows] = fit.silhouettes
         variables: dict[str, Any] = {
+            "trajectory": ("trajectory", source.ids),
             "cluster": ("trajectory", labels),
             "distance": ("trajectory", gaps),
             "silhouette": ("trajectory", silhouettes),
@@ -140,17 +140,14 @@ class Clustering:
             steady[labels[rows[fit.medoids]]] = stability(matrix, fit.labels, options, work.engine)
             variables["stability"] = "clusters", steady
         attrs = {name: value for name, value in source.parameters.items() if value is not None} | {
-            "method": options.method + ", sampled" * (size < count),
+            "method": f"{options.method}, sampled" if size < count else options.method,
             "seed": options.seed,
             "notes": notes,
             "table": ["trajectory"],
+            FEATURES: list(self._features),
         }
-        if work.is_stored:
-            in_order = dataclasses.replace(fit, labels=labels[rows], gaps=gaps[rows])
-            variables |= views.shown(matrix, in_order, rows)
-            attrs[FEATURES] = list(self._features)
+        in_order = dataclasses.replace(fit, labels=labels[rows], gaps=gaps[rows])
+        variables |= views.shown(matrix, in_order, rows)
         if isinstance(source, Criteria):
-            variables |= views.trajectories(source, medoids, options.seed, work.is_stored)
-            attrs |= {"matrices": [path.name for path in source.paths]} if source.paths else {}
-        result = xr.Dataset(variables, {"trajectory": source.ids}, attrs)
-        return with_variables(result, source.variables)
+            variables |= views.trajectories(source, medoids, options.seed)
+        return result_of(variables, attrs, source.variables)

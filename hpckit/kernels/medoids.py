@@ -204,3 +204,18 @@ def _sum(
     for k in range(lanes):
         smallest = min(smallest, lane(least, k))
     return smallest
+
+
+def submatrix(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`matrix[np.ix_(rows, rows)]` as float32, several times faster."""
+    block = np.empty((len(rows), len(rows)), np.float32)
+    _gather(matrix, rows.astype(np.uint64), block)
+    return block
+
+
+@kernel
+def _gather(matrix: np.ndarray, rows: np.ndarray, block: np.ndarray) -> None:
+    for i in range(len(rows)):
+        source, target = matrix[rows[i]], block[i]
+        for j in range(len(rows)):
+            target[j] = source[rows[j]]

@@ -24,6 +24,7 @@ from hpckit.preferences.options import AUTO_PRIOR, ColumnOptions, RankOptions
 from hpckit.preferences.pairs import labels_per_pair
 from hpckit.preferences.reward import Features, reward_model
 from hpckit.store import capacity, folders
+from hpckit.store.result_store import result_of
 from hpckit.store.trajectories import SIMULATED
 
 if TYPE_CHECKING:
@@ -84,8 +85,6 @@ class Ranking:
         )
 
     def _compute(self, work: Work) -> "xr.Dataset":
-        import xarray as xr
-
         options, counted = self.options, self.read.counted()
         spread = {"auto": AUTO_PRIOR, "none": np.inf}.get(str(options.prior), options.prior)
         fit = plain = self._plain_fit(counted, float(spread) ** -2)
@@ -107,8 +106,6 @@ class Ranking:
         if self.features:
             more, remarks = reward_model(fit, plain, self.features, options.level, options.seed)
             variables, notes = variables | more, notes + remarks
-        if work.is_stored:
-            variables |= _labels(counted)
         attrs = {
             "ties": options.ties,
             "prior": spread if spread != np.inf else "none",
@@ -119,7 +116,7 @@ class Ranking:
             "notes": notes,
             "table": ["item"],
         }
-        return xr.Dataset(variables, attrs=attrs)
+        return result_of(variables | _labels(counted), attrs)
 
     def _plain_fit(self, counted: Comparisons, precision: float) -> Fit:
         """The fit in which all labels count alike."""
@@ -200,11 +197,12 @@ def _scores(scores: np.ndarray, components: np.ndarray, counted: Comparisons) ->
 def _labels(counted: Comparisons) -> dict[str, Any]:
     """The labels that counted, by position, and how many pairs have each number of them."""
     per_pair = labels_per_pair(counted.graph.left, counted.graph.right, len(counted.items))
-    times, pairs = np.unique(per_pair, return_counts=True)
+    pairs = np.bincount(per_pair)
+    times = np.flatnonzero(pairs)
     columns = {
         f"label_{name}": ("label", values) for name, values in counted.graph._asdict().items()
     }
-    return columns | {"times_labelled": times, "pairs": ("times_labelled", pairs)}
+    return columns | {"times_labelled": times, "pairs": ("times_labelled", pairs[times])}
 
 
 @explained_os_errors()

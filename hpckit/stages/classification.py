@@ -15,7 +15,7 @@ from hpckit.stages.model import Model
 from hpckit.stages.options import ClassifierOptions
 from hpckit.stages.selection import Settings, settle
 from hpckit.store import folders, names
-from hpckit.store.result_store import Arrays, with_variables
+from hpckit.store.result_store import Arrays, result_of
 from hpckit.store.trajectories import SIMULATED, Trajectories, digest_of
 
 if TYPE_CHECKING:
@@ -52,24 +52,6 @@ def decisions(work: Work, model: Model, trials: Trajectories, name: str = "trial
     return work.gathered(task, costs, "Classifying") | {"feasible": feasible}
 
 
-def per_trial(model: Model, trials: Trajectories, decided: Arrays) -> "xr.Dataset":
-    import xarray as xr
-
-    classes, table = model.exemplars.classes, ("trajectory", "candidate")
-    rules = applicable(model.options.rules, classes, trials)
-    return xr.Dataset(
-        {
-            "stage": ("trajectory", classes[decided["code"]]),
-            "distance": (table, decided["distance"]),
-            "feasible": (table, decided["feasible"]),
-            "margin": ("trajectory", decided["margin"]),
-            "unlike": ("trajectory", decided["unlike"]),
-        },
-        {"trajectory": trials.ids, "candidate": classes},
-        model.described() | {"rules": f"on {', '.join(rules)}" if rules else "none applied"},
-    )
-
-
 def held_out(
     work: Work, model: Model, trials: Trajectories, truth: np.ndarray, codes: np.ndarray
 ) -> "xr.Dataset":
@@ -84,11 +66,12 @@ def held_out(
 
 @dataclasses.dataclass(frozen=True)
 class Classification:
-    """One request to classify into a store.
+    """One request to classify trials.
 
     Args:
         settings: Those of a classifier that is already fitted.
         label: The variable of `trials` that holds true stages, if there is one.
+        model: The classifier of these exemplars and settings, if it need not be built again.
     """
 
     trials: Trajectories
@@ -97,6 +80,7 @@ class Classification:
     settings: Settings | None = None
     label: str | None = None
     validation: CrossValidation | None = None
+    model: Model | None = None
 
     def computation(self) -> Computation:
         def request() -> dict[str, Any]:
@@ -111,7 +95,7 @@ class Classification:
         return Computation(folders.STAGES, request, self._compute)
 
     def _stand_in(self) -> Model:
-        """A model whose settings cost nothing to choose, and are the dearest to use."""
+        """A model whose settings cost nothing to choose, and are the most expensive to use."""
         open_choice = {
             "sigma": 1.0,
             "embedding": self.options.resolved().get("embedding") or "states",
@@ -143,14 +127,16 @@ class Classification:
     def _compute(self, work: Work) -> "xr.Dataset":
         import xarray as xr
 
-        exemplars, checks = self.exemplars, {}
-        notes = [SIMULATED] * self.trials.is_simulated + self._doubts()
+        exemplars = self.exemplars
+        checks: dict[str, xr.Dataset] = {}
+        notes = [SIMULATED] if self.trials.is_simulated else []
+        notes += self._doubts()
         known = truth = np.full(len(self.trials), UNKNOWN)
         if self.label:
             known = codes_of(self.trials.variables[self.label], exemplars.classes)
             truth = exemplars.unseen(self.trials, known)
         settings = work.settled("rule", lambda: self.settings or settle(exemplars, self.options))
-        model = Model(exemplars, self.options, settings)
+        model = self.model or Model(exemplars, self.options, settings)
         decided = decisions(work, model, self.trials)
         if self.validation and self.validation.obstacle:
             notes.append(f"No cross-validation. {self.validation.obstacle}")
@@ -161,23 +147,42 @@ class Classification:
             if (truth != known).any():
                 notes.append("Held-out trials may be by the exemplars' people, and so be easier.")
 
-        parts = [per_trial(model, self.trials, decided), model.to_dataset()]
-        if checks:
-            names_of_checks = xr.Variable("check", np.array(list(checks), object))
-            parts.append(xr.concat(checks.values(), names_of_checks))
-        result = xr.merge(parts, compat="equals", join="exact", combine_attrs="no_conflicts")
+        rules = applicable(self.options.rules, exemplars.classes, self.trials)
+        by_stage = "trajectory", "candidate"
         variables = {
-            "true_stage" if n == self.label else n: v for n, v in self.trials.variables.items()
+            "trajectory": ("trajectory", self.trials.ids),
+            "stage": ("trajectory", exemplars.classes[decided["code"]]),
+            "distance": (by_stage, decided["distance"]),
+            "feasible": (by_stage, decided["feasible"]),
+            "margin": ("trajectory", decided["margin"]),
+            "unlike": ("trajectory", decided["unlike"]),
         }
-        result = with_variables(result, variables)
-        return result.assign_attrs(
-            notes=notes, table=["trajectory"], id_columns=self.trials.attrs.get("id_columns", [])
-        )
+        model_variables, model_attrs = model.stored
+        variables |= model_variables
+        attrs = model_attrs | {
+            "rules": f"on {', '.join(rules)}" if rules else "none applied",
+            "notes": notes,
+            "table": ["trajectory"],
+            "id_columns": self.trials.attrs.get("id_columns", []),
+        }
+        if checks:
+            scores = xr.concat(
+                checks.values(),
+                xr.Variable("check", np.array(list(checks), object)),
+                combine_attrs="no_conflicts",
+            )
+            variables |= {str(name): values for name, values in scores.variables.items()}
+            attrs |= scores.attrs
+        carried = {
+            "true_stage" if name == self.label else name: values
+            for name, values in self.trials.variables.items()
+        }
+        return result_of(variables, attrs, carried)
 
     def _doubts(self) -> list[str]:
         rules = self.options.rules
         applied = applicable(rules, self.exemplars.classes, self.trials)
         if not applied and rules == "paper" and names.find(LANDING, self.trials.variables):
             return ["The paper's rules are not applied, since the stages are not its 1 to 4."]
-        count = denied(rules, self.exemplars)
-        return [f"{count:,} exemplar(s) have a stage that the rules deny them."] * bool(count)
+        count = self.model.denied if self.model else denied(rules, self.exemplars)
+        return [f"{count:,} exemplar(s) have a stage that the rules deny them."] if count else []

@@ -15,7 +15,7 @@ from hpckit.engine.work import Work
 from hpckit.errors import HpckitError, explained_os_errors
 from hpckit.formats.importing import trajectories_of
 from hpckit.formats.options import ReadOptions
-from hpckit.stages.classification import Classification, decisions, held_out, per_trial
+from hpckit.stages.classification import Classification, decisions, held_out
 from hpckit.stages.evaluation import CrossValidation
 from hpckit.stages.feasibility import denied
 from hpckit.stages.labels import UNKNOWN, Exemplars, codes_of, labels_of
@@ -23,7 +23,7 @@ from hpckit.stages.model import Model
 from hpckit.stages.options import ClassifierOptions, ValidationOptions
 from hpckit.store import folders
 from hpckit.store.in_memory import tables_in
-from hpckit.store.result_store import write_result
+from hpckit.store.result_store import result_of, write_result
 from hpckit.store.trajectories import Trajectories, numbered
 
 if TYPE_CHECKING:
@@ -143,9 +143,9 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
         """
         model, trials = self._fitted(), self._trials(dataset)
         with _engine(**compute) as engine:
-            if out is None:
-                return per_trial(model, trials, decisions(Work(engine), model, trials))
-            request = Classification(trials, model.exemplars, model.options, model.settings)
+            request = Classification(
+                trials, model.exemplars, model.options, model.settings, model=model
+            )
             return request.computation().run(engine, out, overwrite)[0]
 
     def score(self, dataset: Any, stages: Any, sample_weight: Any = None) -> float:
@@ -192,7 +192,7 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
     @explained_os_errors()
     def save(self, path: str | os.PathLike, *, overwrite: bool = False) -> None:
         """Write the exemplars and the rule as a zarr store. Nothing in it is code."""
-        stored = self._fitted().to_dataset()
+        stored = result_of(*self._fitted().stored)
         write_result(Path(path).expanduser(), folders.CLASSIFIER, stored, overwrite)
 
     @classmethod

@@ -12,7 +12,7 @@ from hpckit.distances.dtw import Dtw
 from hpckit.distances.options import DistanceOptions
 from hpckit.distances.scaling import Scaling
 from hpckit.errors import HpckitError, listing
-from hpckit.stages.feasibility import feasible_stages
+from hpckit.stages.feasibility import denied, feasible_stages
 from hpckit.stages.labels import Exemplars
 from hpckit.stages.novelty import Novelty
 from hpckit.stages.options import ClassifierOptions
@@ -62,6 +62,11 @@ class Model:
 
     def feasible(self, trials: Trajectories) -> np.ndarray:
         return feasible_stages(self.options.rules, self.exemplars.classes, trials)
+
+    @functools.cached_property
+    def denied(self) -> int:
+        """How many exemplars the rules would deny their stage."""
+        return denied(self.options.rules, self.exemplars)
 
     def decide(self, trials: Trajectories, feasible: np.ndarray) -> Arrays:
         """For matched trials: each one's stage `code`, `distance`, `margin` and `unlike` flag."""
@@ -158,7 +163,7 @@ class Model:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        rebuilt = "_to_means", "_view_rule"
+        rebuilt = "_to_means", "_view_rule", "stored"
         return {name: value for name, value in vars(self).items() if name not in rebuilt}
 
     def described(self) -> dict[str, Any]:
@@ -172,33 +177,30 @@ class Model:
         }
         return {name: value for name, value in known.items() if value is not None}
 
-    def to_dataset(self) -> "xr.Dataset":
-        import xarray as xr
-
+    @functools.cached_property
+    def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The variables and attributes from which `from_dataset` makes this model again."""
         trials, classes = self.exemplars.trials, self.exemplars.classes
-        options = self.options.model_dump(mode="json", exclude_defaults=True)
-        return xr.Dataset(
-            {
-                "exemplar_signal": (("exemplar_step", "channel"), trials.values()),
-                "exemplar_steps": ("exemplar", trials.lengths),
-                "exemplar_stage": ("exemplar", classes[self.exemplars.codes]),
-            },
-            {
-                "exemplar": trials.ids,
-                "channel": np.array(trials.channels, object),
-                "candidate": classes,
-            },
-            self.described()
-            | {
-                "classifier": {
-                    "options": options,
-                    "settings": self.settings,
-                    "recorded": list(self.exemplars.recorded),
-                    "rate": self.exemplars.rate,
-                    "channel_kinds": kinds_of([trials]).by_channel(),
-                }
-            },
-        )
+        # Every result shares the steps with this model, so none may write to them.
+        steps = trials.values().view()
+        steps.flags.writeable = False
+        variables = {
+            "exemplar_signal": (("exemplar_step", "channel"), steps),
+            "exemplar_steps": ("exemplar", trials.lengths),
+            "exemplar_stage": ("exemplar", classes[self.exemplars.codes]),
+            "exemplar": ("exemplar", trials.ids),
+            "channel": ("channel", np.array(trials.channels, object)),
+            "candidate": ("candidate", classes),
+        }
+        classifier = {
+            "options": self.options.model_dump(mode="json", exclude_defaults=True),
+            "settings": self.settings,
+            "recorded": list(self.exemplars.recorded),
+            "rate": self.exemplars.rate,
+            "channel_kinds": kinds_of([trials]).by_channel(),
+            "denied": self.denied,
+        }
+        return variables, self.described() | {"classifier": classifier}
 
     @classmethod
     def from_dataset(cls, stored: "xr.Dataset") -> Self:
@@ -215,7 +217,9 @@ class Model:
         codes = stored.indexes["candidate"].get_indexer(stored["exemplar_stage"].values)
         classes, recorded = stored["candidate"].values, tuple(saved["recorded"])
         exemplars = Exemplars(trials, classes, codes, recorded, saved.get("rate"))
-        return cls(exemplars, ClassifierOptions.checked(**saved["options"]), saved["settings"])
+        model = cls(exemplars, ClassifierOptions.checked(**saved["options"]), saved["settings"])
+        model.denied = saved.get("denied", 0)  # The exemplars' variables are not saved.
+        return model
 
     @classmethod
     def load(cls, path: Path) -> Self:

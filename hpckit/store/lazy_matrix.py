@@ -6,6 +6,9 @@ from xarray.core import indexing
 
 from hpckit.store.arrays import StoredArray
 
+_BOOKKEEPING = "row_digest", "col_digest"
+"""These stay in the store, so that a matrix is the same with and without one."""
+
 
 class _Tiles(xr.backends.BackendArray):
     """xarray's own zarr backend would read a lost tile as NaN, and a replaced store as this one."""
@@ -20,4 +23,5 @@ class _Tiles(xr.backends.BackendArray):
 
 def lazy_variable(array: StoredArray) -> xr.Variable:
     data = indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(_Tiles(array)))  # type: ignore[arg-type]
-    return xr.Variable(array.dimensions, data, dict(array.zarr.attrs))
+    attrs = {name: value for name, value in array.zarr.attrs.items() if name not in _BOOKKEEPING}
+    return xr.Variable(array.dimensions, data, attrs)

@@ -145,11 +145,43 @@ def open_result(path: Path, kind: str) -> "xr.Dataset":
     return xr.Dataset(variables, attrs={k: v for k, v in attrs.items() if k not in left_out})
 
 
+def result_of(
+    variables: Mapping[str, Any], attrs: Mapping[str, Any], carried: Arrays | None = None
+) -> "xr.Dataset":
+    """Build a result in one step, since each change to a Dataset takes longer than a small job.
+
+    Args:
+        variables: Each is an xarray Variable, a scalar, or its dimensions and values.
+        attrs: The result's attributes.
+        carried: The source's per-trajectory variables. One whose name is taken gets a prefix.
+    """
+    import pandas as pd
+    import xarray as xr
+
+    contents, taken = dict(variables), set(variables)
+    for name, variable in variables.items():
+        if not isinstance(variable, tuple):
+            taken.update(getattr(variable, "dims", ()))
+            continue
+        dimensions, values = variable
+        taken.update([dimensions] if isinstance(dimensions, str) else dimensions)
+        if dimensions == name and values.dtype == object:
+            # xarray would copy an array of labels to Arrow and back, in search of dates.
+            contents[name] = name, pd.Index(values, object)
+    for name, values in (carried or {}).items():
+        contents[f"source_{name}" if name in taken else name] = "trajectory", _as_stored(values)
+    return xr.Dataset(contents, attrs=attrs)
+
+
 def with_variables(result: "xr.Dataset", variables: Arrays) -> "xr.Dataset":
-    """Carry a source's per-trajectory variables over. One whose name is taken gets a prefix."""
-    taken = {*result.variables, *result.dims}
-    own = {
-        f"source_{name}" if name in taken else name: ("trajectory", v)
-        for name, v in variables.items()
-    }
-    return result.assign(own) if own else result
+    return result_of(
+        {str(name): values for name, values in result.variables.items()}, result.attrs, variables
+    )
+
+
+def _as_stored(values: np.ndarray) -> np.ndarray:
+    """A store keeps times in nanoseconds. Those that do not fit stay as they are."""
+    if values.dtype.kind not in "mM":
+        return values
+    finer = values.astype(f"{values.dtype.kind}8[ns]")
+    return finer if np.array_equal(finer.astype(values.dtype), values, equal_nan=True) else values

@@ -137,22 +137,20 @@ def test_criteria_are_scaled_by_their_means_and_weighted(features):
 
 def test_new_weights_need_no_new_dtw(here, cli, features, monkeypatch):
     hk.write(features, "f.zarr")
-    first = cli("cluster", "f.zarr", "-o", "a.zarr", "--workers", 2)
+    cli("cluster", "f.zarr", "-o", "a.zarr", "--workers", 2)
+    kept = sorted(Path("matrices").iterdir())
     with monkeypatch.context() as patch:
         patch.setattr(stored, "compute_tiles", None)
         flags = "-k", 3, "--criteria", "safety=5,quality=1", "--seed", 4
         second = cli("cluster", "f.zarr", "-o", "b.zarr", *flags)
-    assert second["matrices"] == first["matrices"][::2]
+    assert sorted(Path("matrices").iterdir()) == kept
     assert (
         second["loss"]
         == hk.cluster(features, 3, criteria={"safety": 5, "quality": 1}, seed=4)["loss"]
     )
     cli("cluster", "f.zarr", "-o", "c.zarr", "--window", 3)
     assert len(list(Path("matrices").iterdir())) == 6
-    assert (
-        cli("cluster", f"matrices/{first['matrices'][0]}", "-o", "d.zarr")["metric"]
-        == "precomputed"
-    )
+    assert cli("cluster", kept[0], "-o", "d.zarr")["metric"] == "precomputed"
 
 
 def test_a_channels_share_is_its_part_of_the_cost(here):

@@ -29,7 +29,8 @@ def test_a_table_lists_the_exemplars(study, cli):
     expected = hk.StageClassifier().fit(study, listed(study, sep=";")).classify(study)
     summary = cli(*CLASSIFY, "--labels", "labels.csv", "--workers", 2)
     assert list(summary["checks"]) == ["cross-validation, mmd", "cross-validation, centroid"]
-    xr.testing.assert_allclose(xr.open_zarr("s.zarr")[list(expected)], expected)
+    decided = ["stage", "distance", "feasible", "margin", "unlike"]
+    xr.testing.assert_allclose(xr.open_zarr("s.zarr")[decided], expected[decided])
     assert cli("info", "s.zarr").items() <= summary.items()
     assert cli("status", "s.zarr")["state"] == "complete"
 
