@@ -8,7 +8,7 @@ from hpckit.store.in_memory import as_variable
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import Steps, steps_of
 
-_OWN_NOTE = "on appending, "
+_NOTE_PREFIX = "on appending, "
 
 
 class AppendConflictError(HpckitError):
@@ -17,7 +17,7 @@ class AppendConflictError(HpckitError):
     def __init__(self, message: str, old: Trajectories, new: Trajectories) -> None:
         self.only_stored = sorted(set(old.ids) - set(new.ids), key=names.natural_key)
         """The ids that importing everything again would lose."""
-        loss = f", which would drop {listing(self.only_stored, 4)}" * bool(self.only_stored)
+        loss = f", which would drop {listing(self.only_stored, 4)}" if self.only_stored else ""
         super().__init__(f"{message} Or import everything again with --overwrite{loss}.")
 
 
@@ -26,10 +26,10 @@ def appended(old: Trajectories, new: Trajectories, steps: Steps) -> tuple[Trajec
     order = _channel_order(old, new)
     position_of = {name: position for position, name in enumerate(old.ids)}
     stored_at = np.array([position_of.get(name, -1) for name in new.ids])
-    fresh = stored_at < 0
-    places = np.where(fresh, len(old) + fresh.cumsum() - 1, stored_at)
+    is_added = stored_at < 0
+    places = np.where(is_added, len(old) + is_added.cumsum() - 1, stored_at)
     variables, notes = _merged_variables(old, new, places)
-    if absent := len(old) - np.count_nonzero(~fresh):
+    if absent := len(old) - np.count_nonzero(~is_added):
         notes.append(f"{absent:,} stored trajectories that this source lacks were kept")
 
     def conflict(name: str) -> AppendConflictError:
@@ -44,23 +44,23 @@ def appended(old: Trajectories, new: Trajectories, steps: Steps) -> tuple[Trajec
         for values, times in steps:
             stop = int(np.searchsorted(offsets, offsets[first] + len(times)))
             values, rows = values.take(order, axis=1), slice(first, stop)
-            is_new = fresh[rows].repeat(new.lengths[rows])
-            if not is_new.all():
-                known = new.take(rows).take(~fresh[rows])
-                stored = old.take(stored_at[rows][~fresh[rows]])
+            is_new_step = is_added[rows].repeat(new.lengths[rows])
+            if not is_new_step.all():
+                known = new.take(rows).take(~is_added[rows])
+                stored = old.take(stored_at[rows][~is_added[rows]])
                 if (differs := stored.lengths != known.lengths).any():
                     raise conflict(known.ids[differs.argmax()])
-                differs = (stored.values() != values[~is_new]).any(axis=1)
-                if (differs := differs | (stored.times() != times[~is_new])).any():
+                differs = (stored.values() != values[~is_new_step]).any(axis=1)
+                if (differs := differs | (stored.times() != times[~is_new_step])).any():
                     raise conflict(known.locate(int(differs.argmax()))[0])
-            yield values[is_new], times[is_new]
+            yield values[is_new_step], times[is_new_step]
             first = stop
 
-    earlier = [note for note in old.attrs.get("notes", ()) if not note.startswith(_OWN_NOTE)]
-    notes = [*earlier, *new.attrs.get("notes", ()), *(_OWN_NOTE + note for note in notes)]
+    earlier = [note for note in old.attrs.get("notes", ()) if not note.startswith(_NOTE_PREFIX)]
+    notes = [*earlier, *new.attrs.get("notes", ()), *(_NOTE_PREFIX + note for note in notes)]
     labels = old.replace(
-        ids=np.concatenate([old.ids, new.ids[fresh]]),
-        lengths=np.concatenate([old.lengths, new.lengths[fresh]]),
+        ids=np.concatenate([old.ids, new.ids[is_added]]),
+        lengths=np.concatenate([old.lengths, new.lengths[is_added]]),
         variables=variables,
         attrs={**old.attrs, "notes": list(dict.fromkeys(notes))},
     )
@@ -78,10 +78,10 @@ def _channel_order(old: Trajectories, new: Trajectories) -> list[int]:
         raise AppendConflictError(message, old, new)
     before, now = (
         {
-            **side.attrs.get("units", {}),
-            "seconds for each unit of time": side.attrs.get("seconds_per_time_unit"),
+            **dataset.attrs.get("units", {}),
+            "seconds for each unit of time": dataset.attrs.get("seconds_per_time_unit"),
         }
-        for side in (old, new)
+        for dataset in (old, new)
     )
     for name in before.keys() & now.keys():
         if before[name] and now[name] and before[name] != now[name]:
@@ -93,7 +93,7 @@ def _channel_order(old: Trajectories, new: Trajectories) -> list[int]:
 def _merged_variables(
     old: Trajectories, new: Trajectories, places: np.ndarray
 ) -> tuple[dict[str, np.ndarray], list[str]]:
-    """What one side lacks is missing there. A stored value never gives way to a missing one."""
+    """A variable that one set lacks is missing there. A missing value replaces no stored one."""
     total, notes = max(len(old), int(places.max()) + 1), []
     given = {names.find(name, old.variables) or name: v for name, v in new.variables.items()}
     variables = {}

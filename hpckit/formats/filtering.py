@@ -15,7 +15,7 @@ _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator
 
 
 def new_names(requests: list[str] | None, known: Iterable[str]) -> dict[str, str]:
-    """For those of `known` that a request such as "VP=participant" is about."""
+    """Map each of `known` to its name after requests such as "VP=participant"."""
     known, found = list(known), {}
     for request in names.split_lists(requests or (), ()):
         old, _, new = (part.strip() for part in request.partition("="))
@@ -33,9 +33,9 @@ def renamed(trajectories: Trajectories, requests: list[str] | None) -> Trajector
         return trajectories
     new, attrs = new_names(requests, trajectories.variables), trajectories.attrs
     return trajectories.replace(
-        variables={new[name]: own for name, own in trajectories.variables.items()},
+        variables={new[name]: values for name, values in trajectories.variables.items()},
         variable_attrs={
-            new.get(name, name): own for name, own in trajectories.variable_attrs.items()
+            new.get(name, name): kept for name, kept in trajectories.variable_attrs.items()
         },
         attrs={
             **attrs,
@@ -46,7 +46,8 @@ def renamed(trajectories: Trajectories, requests: list[str] | None) -> Trajector
 
 def require_renamed(trajectories: Trajectories, requests: list[str] | None) -> None:
     """Once the side tables are in, every new name must be there."""
-    for old, _, new in (own.partition("=") for own in names.split_lists(requests or (), ())):
+    for request in names.split_lists(requests or (), ()):
+        old, _, new = request.partition("=")
         if new.strip() not in trajectories.variables:
             names.require(old.strip(), trajectories.variables, "variable")
 
@@ -55,7 +56,9 @@ def _number(text: str, name: str) -> float:
     try:
         return float(text)
     except ValueError:
-        raise HpckitError(f"The variable {name!r} holds numbers, and {text!r} is none.") from None
+        raise HpckitError(
+            f"The variable {name!r} holds numbers, and {text!r} is not a number."
+        ) from None
 
 
 def _meets(trajectories: Trajectories, condition: str) -> np.ndarray:
@@ -64,11 +67,8 @@ def _meets(trajectories: Trajectories, condition: str) -> np.ndarray:
             f"Write a condition like group=a,b or trial!=1 or score>=500, not {condition!r}."
         )
     columns = {"trajectory": trajectories.ids, **trajectories.variables}
-    name, sign, wanted = (
-        names.require(match[1].strip(), columns, "variable"),
-        match[2],
-        match[3].strip(),
-    )
+    name = names.require(match[1].strip(), columns, "variable")
+    sign, wanted = match[2], match[3].strip()
     values = columns[name]
     is_numeric = values.dtype.kind in "iuf"
     if sign in _ORDERS:
@@ -76,13 +76,12 @@ def _meets(trajectories: Trajectories, condition: str) -> np.ndarray:
             raise HpckitError(f"The variable {name!r} holds text, so it takes only = and !=.")
         return _ORDERS[sign](values, _number(wanted, name))
 
-    # A value that nothing has is a slip, and with != nothing else would show it.
+    # A value that no trajectory has is a typing error, which != would otherwise hide.
     values = values if is_numeric else values.astype(str)
     known, met = list(map(str, np.unique(values))), np.zeros(len(values), bool)
     for text in names.split_lists([wanted], known):
-        if not (
-            equal := values == (_number(text, name) if is_numeric else names.find(text, known))
-        ).any():
+        equal = values == (_number(text, name) if is_numeric else names.find(text, known))
+        if not equal.any():
             raise HpckitError(f"No trajectory has the {name} {text!r}. {suggestion(text, known)}")
         met |= equal
     return ~met if sign == "!=" else met
@@ -91,10 +90,8 @@ def _meets(trajectories: Trajectories, condition: str) -> np.ndarray:
 def filtered(trajectories: Trajectories, conditions: list[str] | None) -> Trajectories:
     if not conditions:
         return trajectories
-    kept, spelled = (
-        np.all([_meets(trajectories, own) for own in conditions], axis=0),
-        " and ".join(conditions),
-    )
+    kept = np.all([_meets(trajectories, condition) for condition in conditions], axis=0)
+    spelled = " and ".join(conditions)
     if not kept.any():
         raise HpckitError(f"No trajectory has {spelled}.")
     return trajectories.take(kept).with_notes(

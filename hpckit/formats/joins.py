@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from hpckit.errors import HpckitError, listing
-from hpckit.formats import roles, tables
-from hpckit.formats.columns import Column, blank_rows, number_in, number_text, spellings
 from hpckit.formats.files import SourceFile
 from hpckit.formats.filtering import new_names
 from hpckit.formats.options import ReadOptions
+from hpckit.formats.tables import roles
+from hpckit.formats.tables.columns import Column, blank_rows, number_in, number_text, spellings
+from hpckit.formats.tables.gathering import chunks_of
 from hpckit.store import names
 from hpckit.store.trajectories import Trajectories
 
@@ -30,20 +31,22 @@ def match_rows(
 
     A `partial` list gives -1 for the trajectories that it lacks, but must have no stray entry.
     """
-    own = trajectories.variables
-    shared = {name: found for name in own if (found := names.find(name, others))}
-    id_columns = [name for name in trajectories.attrs.get("id_columns", ()) if name in own]
+    variables = trajectories.variables
+    shared = {name: found for name in variables if (found := names.find(name, others))}
+    id_columns = [name for name in trajectories.attrs.get("id_columns", ()) if name in variables]
     for name in id_columns:
-        # "subject" stands for "participant". Left unmatched, it would hand one's values to another.
+        # "subject" stands for "participant". Unmatched, it would give one person another's values.
         alike = [
-            n for n in others if n not in own and roles.level(n) == roles.level(name) is not None
+            n
+            for n in others
+            if n not in variables and roles.level(n) == roles.level(name) is not None
         ]
         if name not in shared and alike:
             shared[name] = alike[0]
     ids = [name for name in id_columns if name in shared]
     whole = [n for n in others if roles.names_whole_trajectory(n) or names.folded(n) == roles.FILE]
     if ids or not whole:
-        keys = {shared[name]: own[name] for name in ids or shared}
+        keys = {shared[name]: variables[name] for name in ids or shared}
     else:
         keys = {whole[0]: trajectories.ids}
     if not keys:
@@ -96,22 +99,24 @@ def _comparable(first: np.ndarray, second: np.ndarray) -> tuple[list[str], list[
         number = number_in(plain.removeprefix(prefix))
         return plain if number is None else number
 
-    own, other = _texts(first), _texts(second)
+    wanted, offered = _texts(first), _texts(second)
     prefixes = {
-        found[1] for text in {*own, *other} if (found := _NUMBERED.fullmatch(names.folded(text)))
+        found[1]
+        for text in {*wanted, *offered}
+        if (found := _NUMBERED.fullmatch(names.folded(text)))
     }
     prefix = prefixes.pop() if len(prefixes) == 1 else ""
-    spelling = {loose(text): text for text in set(own)}
-    if len(spelling) < len(set(own)) or set(own) <= set(other):
-        return own, other
-    return own, [spelling.get(loose(text), text) for text in other]
+    spelling = {loose(text): text for text in set(wanted)}
+    if len(spelling) < len(set(wanted)) or set(wanted) <= set(offered):
+        return wanted, offered
+    return wanted, [spelling.get(loose(text), text) for text in offered]
 
 
 def with_side_table(
     trajectories: Trajectories, path: Path, options: ReadOptions, partial: bool = False
 ) -> Trajectories:
     """With `partial`, the table lists only some trajectories, and the others get gaps."""
-    chunks = list(tables.chunks_of([SourceFile(path)], options, lambda _: True))
+    chunks = list(chunks_of([SourceFile(path)], options, lambda _: True))
     cells = {
         # A side table's "time" is how long a trial took. The store's is the time of a step.
         "trial_time" if name == "time" else roles.variable_name(name): pd.concat(
@@ -126,7 +131,7 @@ def with_side_table(
         name: np.array(texts, object)[codes[filled]] for name, (codes, texts) in spelled.items()
     }
     matched, keys = match_rows(trajectories, as_text, path, partial)
-    # Rows that match nothing, such as totals, have no say in a column's type.
+    # Rows that match nothing, such as totals, do not affect a column's type.
     owners = np.flatnonzero(matched >= 0)
     rows = filled[matched[owners]]
 

@@ -3,21 +3,21 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
-import pyarrow.parquet as pq
 
 from hpckit.errors import HpckitError, listing
-from hpckit.formats import parquet, tables
-from hpckit.formats.columns import Chunk
-from hpckit.formats.files import SourceFile, find_files, unreadable
-from hpckit.formats.options import ReadOptions
+from hpckit.formats import Format, ReadOptions, SourceFile, parquet
+from hpckit.formats.files import unreadable
+from hpckit.formats.sources import find_files
 from hpckit.store import names
 from hpckit.store.trajectories import Trajectories
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _ID, _TIME, _FRAME = "episode_index", "timestamp", "frame_index"
 _BOOKKEEPING = _ID, _TIME, _FRAME, "index", "task_index"
@@ -28,8 +28,30 @@ _OUTCOMES = {
 """For each variable: the features that may hold it, and how an episode's frames give it."""
 
 
-def read_dataset(folder: Path, options: ReadOptions, scratch: Path | None) -> Trajectories:
+class LeRobot(Format):
+    title = "LeRobot folders"
+    is_whole_dataset = True
+
+    def recognises(self, file: SourceFile) -> bool:
+        return (file.path / "meta/info.json").is_file()
+
+    def files_in(self, dataset: Path) -> list[Path]:
+        """Videos are not read, and so are not watched."""
+        return sorted(path for part in ("data", "meta") for path in (dataset / part).rglob("*.*"))
+
+    def read(
+        self, files: Sequence[SourceFile], options: ReadOptions, scratch: Path | None
+    ) -> Trajectories:
+        return _read_dataset(files[0].path, options, scratch)
+
+
+def _read_dataset(folder: Path, options: ReadOptions, scratch: Path | None) -> Trajectories:
     """The channels are the numeric observations, unless `options.channels` asks for others."""
+    import pandas as pd
+
+    from hpckit.formats.tables.columns import Chunk
+    from hpckit.formats.tables.gathering import gather
+
     with unreadable(folder / "meta/info.json"):
         info = json.loads((folder / "meta/info.json").read_bytes())
     version = str(info.get("codebase_version"))
@@ -56,7 +78,7 @@ def read_dataset(folder: Path, options: ReadOptions, scratch: Path | None) -> Tr
 
     def chunks() -> Iterator[Chunk]:
         for file in files:
-            for cells in parquet.chunks(
+            for cells in parquet.batches(
                 file, only=[_ID, _TIME, _FRAME, *chosen, *outcomes.values()]
             ):
                 if _TIME not in cells and _FRAME in cells and info.get("fps"):
@@ -77,7 +99,7 @@ def read_dataset(folder: Path, options: ReadOptions, scratch: Path | None) -> Tr
                 yield Chunk.of(file, named)
 
     reading = ReadOptions(id=[_ID], time=_TIME, channels=wanted)
-    trajectories = tables.gather(chunks, files, reading, scratch)
+    trajectories = gather(chunks, files, reading, scratch)
     variables = {**trajectories.variables, "task": _tasks(trajectories, episodes, folder)}
     if outcomes:
         parts = pd.concat(partial_outcomes)
@@ -99,8 +121,8 @@ def read_dataset(folder: Path, options: ReadOptions, scratch: Path | None) -> Tr
 
 
 def _elements(
-    file: SourceFile, cells: dict[str, pd.Series], feature: str, count: int
-) -> list[pd.Series]:
+    file: SourceFile, cells: dict[str, "pd.Series"], feature: str, count: int
+) -> list["pd.Series"]:
     is_element = re.compile(re.escape(feature) + r"(\.\d+)*").fullmatch
     found = [column for name, column in cells.items() if is_element(name)]
     if len(found) != count:
@@ -108,7 +130,7 @@ def _elements(
     return found
 
 
-def _per_episode(outcomes: pd.DataFrame, episodes: pd.Series | pd.Index) -> pd.DataFrame:
+def _per_episode(outcomes: "pd.DataFrame", episodes: "pd.Series | pd.Index") -> "pd.DataFrame":
     reductions = {variable: _OUTCOMES[variable][1] for variable in outcomes}
     return outcomes.astype(np.float64).groupby(episodes).agg(reductions)
 
@@ -127,6 +149,8 @@ def _channel_names(name: str, feature: dict[str, Any]) -> list[str]:
 
 
 def _listed_episodes(folder: Path) -> dict[int, dict[str, Any]]:
+    import pyarrow.parquet as pq
+
     with unreadable(folder / "meta"):
         if (listed := folder / "meta/episodes.jsonl").exists():
             rows = [json.loads(line) for line in listed.read_bytes().splitlines() if line.strip()]

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from hpckit.errors import HpckitError
-from hpckit.formats.columns import number_in
 from hpckit.formats.export import from_text
 from hpckit.formats.files import SourceFile
-from hpckit.formats.layout import HEAD_BYTES, SPACES, layout_of
 from hpckit.formats.options import ReadOptions
+from hpckit.formats.tables.columns import number_in
+from hpckit.formats.tables.layout import HEAD_BYTES, SPACES, layout_of
 from hpckit.store import names
 
 _SAMPLE_LINES = 50

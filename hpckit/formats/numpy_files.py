@@ -12,33 +12,37 @@ import numpy as np
 from numpy.lib import format as npy
 
 from hpckit.errors import HpckitError
-from hpckit.formats import episodes, roles
-from hpckit.formats.episodes import Episode, element_names
-from hpckit.formats.files import SourceFile
+from hpckit.formats import Episode, Format, ReadOptions, SourceFile
 from hpckit.store.in_memory import as_steps, real_numbers
-from hpckit.store.names import natural_key
+from hpckit.store.names import element_names, natural_key
 from hpckit.store.shapes import require_time_first
 from hpckit.store.trajectories import BATCH_VALUES, Trajectories, numbered
 
 
-def read_arrays(
-    files: Sequence[SourceFile], one_per_file: bool, time_axis: str | None, scratch: Path | None
-) -> Trajectories:
-    """With `one_per_file` a 2-D array is (time, channel). Otherwise it is (trajectory, time)."""
-    time_last = time_axis == "last"
+class NumPy(Format):
+    """A 2-D array is (trajectory, time) in a file named alone, and otherwise (time, channel)."""
 
-    def read(file: SourceFile) -> Iterator[Episode]:
-        with file.open() as stream:
-            if file.suffix == ".npy":
-                yield from _from_array(file, stream, one_per_file, time_last, {}, scratch)
-            else:
-                archive = zipfile.ZipFile(stream)
-                yield from _from_archive(file, archive, one_per_file, time_last, scratch)
+    title = "NumPy"
+    suffixes = ".npy", ".npz"
 
-    trajectories = episodes.gather(files, read, scratch)
-    if time_axis is None and not trajectories.attrs["seconds_per_time_unit"]:
-        require_time_first(trajectories, files[0].path)
-    return trajectories
+    def read(
+        self, files: Sequence[SourceFile], options: ReadOptions, scratch: Path | None
+    ) -> Trajectories:
+        from hpckit.formats.episodes import gather
+
+        time_last = options.time_axis == "last"
+
+        def episodes(file: SourceFile) -> Iterator[Episode]:
+            with file.open() as stream:
+                if file.suffix == ".npy":
+                    yield from _from_array(file, stream, time_last, {}, scratch)
+                else:
+                    yield from _from_archive(file, zipfile.ZipFile(stream), time_last, scratch)
+
+        trajectories = gather(files, episodes, scratch)
+        if options.time_axis is None and not trajectories.attrs["seconds_per_time_unit"]:
+            require_time_first(trajectories, files[0].path)
+        return trajectories
 
 
 def _header(file: SourceFile, stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
@@ -57,7 +61,6 @@ def _header(file: SourceFile, stream: IO[bytes]) -> tuple[tuple[int, ...], bool,
 def _from_array(
     file: SourceFile,
     stream: IO[bytes],
-    one_per_file: bool,
     time_last: bool,
     variables: Mapping[str, list],
     scratch: Path | None,
@@ -66,12 +69,12 @@ def _from_array(
     real_numbers(np.empty(0, dtype), str(file.path))
     if len(shape) not in (1, 2, 3) or 0 in shape:
         raise HpckitError(f"{file.path} has shape {shape}. Expected (trajectory, time, channel).")
-    if len(shape) == 3 and one_per_file:
+    if len(shape) == 3 and not file.is_named_alone:
         raise HpckitError(
             f"{file.path} has shape {shape}, which may be one trial or many. In a folder or a "
             "pattern each file is one (time, channel). Reshape it, or import it on its own."
         )
-    single = len(shape) == 1 or (len(shape) == 2 and one_per_file)
+    single = len(shape) == 1 or (len(shape) == 2 and not file.is_named_alone)
     channels = numbered(shape[-2 if time_last else -1] if len(shape) + single == 3 else 1)
     size = shape[0] if single else max(1, BATCH_VALUES // int(np.prod(shape[1:])))
     for start, block in _blocks(stream, shape, fortran, dtype, size, scratch):
@@ -105,12 +108,10 @@ def _blocks(
 
 
 def _from_archive(
-    file: SourceFile,
-    archive: zipfile.ZipFile,
-    one_per_file: bool,
-    time_last: bool,
-    scratch: Path | None,
+    file: SourceFile, archive: zipfile.ZipFile, time_last: bool, scratch: Path | None
 ) -> Iterator[Episode]:
+    from hpckit.formats.tables import roles
+
     members = {name.removesuffix(".npy"): name for name in archive.namelist()}
     shapes = {name: _header(file, archive.open(member))[0] for name, member in members.items()}
 
@@ -127,14 +128,14 @@ def _from_archive(
     main = max(shapes, key=lambda name: (len(shapes[name]), shapes[name]), default="")
     rank, alike = len(shapes.get(main, ())), len({re.sub(r"\d+", "", name) for name in shapes}) == 1
     labels = [name for name in shapes if name != main and shapes[name] == shapes[main][:1]]
-    stacked = rank == 3 or (rank == 2 and not (one_per_file or clock))
+    stacked = rank == 3 or (rank == 2 and file.is_named_alone and not clock)
 
     found: Iterable[Episode]
     if len(labels) == len(shapes) - 1 and (stacked or not (labels or clock)):
         variables = {name: load(name).tolist() for name in labels}
         stream = archive.open(members[main])
-        found = _from_array(file, stream, one_per_file, time_last, variables, scratch)
-    elif clock or (one_per_file and not alike):
+        found = _from_array(file, stream, time_last, variables, scratch)
+    elif clock or not (file.is_named_alone or alike):
         # One trial, with an array for each quantity.
         if time_last:
             shapes = {name: shape[::-1] for name, shape in shapes.items()}

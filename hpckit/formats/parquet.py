@@ -1,22 +1,44 @@
 """Parquet, a batch at a time. A column of lists becomes one column for each element."""
 
-from collections.abc import Collection, Iterator, Sequence
-
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from hpckit.errors import HpckitError
-from hpckit.formats.files import SourceFile
+from hpckit.formats import ReadOptions, SourceFile, TableFormat
 from hpckit.store.names import cleaned, folded
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+    from hpckit.formats.tables.columns import Chunk
 
 _BATCH_ROWS = 1 << 14
 
 
-def chunks(
+class Parquet(TableFormat):
+    title = "Parquet"
+    suffixes = ".parquet", ".pq"
+
+    def chunks(
+        self, files: Sequence[SourceFile], options: ReadOptions, keep_as_text: Callable[[str], bool]
+    ) -> Iterator["Chunk"]:
+        from hpckit.formats.tables.columns import Chunk
+
+        for file in files:
+            rows_above = 0
+            for cells in batches(file, options.channels):
+                yield (chunk := Chunk.of(file, cells, rows_above))
+                rows_above += chunk.counts[0]
+
+
+def batches(
     file: SourceFile, channels: Sequence[str] | None = None, only: Collection[str] | None = None
-) -> Iterator[dict[str, pd.Series]]:
+) -> Iterator[dict[str, "pd.Series"]]:
+    import pandas as pd
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     with file.open() as stream:
         parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
         if not parquet.metadata.num_rows:
@@ -39,7 +61,10 @@ def chunks(
             }
 
 
-def _flattened(file: SourceFile, name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
+def _flattened(file: SourceFile, name: str, column: "pa.Array") -> Iterator[tuple[str, "pa.Array"]]:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
     kind = column.type
     if pa.types.is_struct(kind):
         for field, values in zip(kind, column.flatten(), strict=True):

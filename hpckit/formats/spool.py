@@ -1,4 +1,4 @@
-"""Rows parked on disk during an import, so that memory follows the chunk and not the dataset."""
+"""Rows kept on disk during an import, so that memory follows the chunk and not the dataset."""
 
 import os
 import tempfile
@@ -39,10 +39,10 @@ class Spool:
             written = os.pwrite(self._file.fileno(), data, offset)
             data, offset = data[written:], offset + written
 
-    def _twin(self) -> "Spool":
-        twin = Spool(self._folder, *self._row_shape, dtype=self._dtype)
-        twin._length = self._length
-        return twin
+    def _empty_like(self) -> "Spool":
+        spool = Spool(self._folder, *self._row_shape, dtype=self._dtype)
+        spool._length = self._length
+        return spool
 
     def grouped(self, owners: "Spool", lengths: np.ndarray) -> "Spool":
         """Bring each owner's rows together, keeping their order: a bucket sort on disk."""
@@ -51,7 +51,7 @@ class Spool:
         _, firsts, bucket_of = np.unique(starts // size, return_index=True, return_inverse=True)
         bucket_starts = starts[firsts]
         ends = bucket_starts.copy()
-        rows, row_owners = self._twin(), owners._twin()
+        rows, row_owners = self._empty_like(), owners._empty_like()
 
         for start in range(0, len(self), size):
             owner = owners[start : start + size]

@@ -6,30 +6,33 @@ from collections.abc import Iterator
 import numpy as np
 
 from hpckit.errors import HpckitError
-from hpckit.formats.episodes import Episode
-from hpckit.formats.files import SourceFile
+from hpckit.formats import Episode, Format, ReadOptions, SourceFile
 from hpckit.store.trajectories import numbered
 
 
-def read_episodes(file: SourceFile, encoding: str) -> Iterator[Episode]:
-    """A case is one line: its channels between colons, and then its class or target value."""
-    settings: dict[str, str] = {}
-    count = 0
-    with file.open() as stream:
-        for number, raw in enumerate(io.TextIOWrapper(stream, encoding), 1):
-            line, place = raw.lstrip("\ufeff").strip(), f"{file.path}, line {number:,}"
-            if not line or line.startswith(("#", "%")):
-                continue
-            if line.startswith("@") and "@data" not in settings:
-                key, *values = line.lower().split()
-                settings[key] = values[0] if values else ""
-            elif "@data" not in settings:
-                raise HpckitError(f"{place}: there is data before the @data line.")
-            elif settings.get("@timestamps") == "true":
-                raise HpckitError(f"{file.path} has time stamps. Save it as a long-format CSV.")
-            else:
-                yield _case(str(count), line.split(":"), settings, place)
-                count += 1
+class Uea(Format):
+    title = "UCR/UEA"
+    suffixes = (".ts",)
+
+    def episodes(self, file: SourceFile, options: ReadOptions) -> Iterator[Episode]:
+        """A case is one line: its channels between colons, and then its class or target value."""
+        settings: dict[str, str] = {}
+        count = 0
+        with file.open() as stream:
+            for number, raw in enumerate(io.TextIOWrapper(stream, options.encoding), 1):
+                line, place = raw.lstrip("\ufeff").strip(), f"{file.path}, line {number:,}"
+                if not line or line.startswith(("#", "%")):
+                    continue
+                if line.startswith("@") and "@data" not in settings:
+                    key, *values = line.lower().split()
+                    settings[key] = values[0] if values else ""
+                elif "@data" not in settings:
+                    raise HpckitError(f"{place}: there is data before the @data line.")
+                elif settings.get("@timestamps") == "true":
+                    raise HpckitError(f"{file.path} has time stamps. Save it as a long-format CSV.")
+                else:
+                    yield _case(str(count), line.split(":"), settings, place)
+                    count += 1
 
 
 def _case(name: str, fields: list[str], settings: dict[str, str], place: str) -> Episode:

@@ -77,9 +77,9 @@ def _loaded(
 def _read_file(
     path: Path, options: ColumnOptions, reading: ReadOptions
 ) -> tuple[pd.DataFrame, list[str]]:
-    from hpckit.formats.columns import blank_rows
     from hpckit.formats.files import SourceFile
-    from hpckit.formats.tables import chunks_of
+    from hpckit.formats.tables.columns import blank_rows
+    from hpckit.formats.tables.gathering import chunks_of
 
     parts: list[pd.DataFrame] = []
     start = 0

@@ -19,7 +19,7 @@ from hpckit.store.arrays import StoredArray
 from hpckit.store.trajectories import Trajectories, numbered
 
 DECLARED, RECOGNISED = "channel_kinds", "rotations"
-"""The attributes with the user's word on channels, and with all that a store found not plain."""
+"""The attributes with the kinds that the user declared, and the rotations that a store found."""
 NUMBER, DEGREES, RADIANS, QUATERNION = "number", "degrees", "radians", "quaternion"
 TURNS = {DEGREES: 360.0, RADIANS: math.tau}
 
@@ -74,42 +74,42 @@ def kinds_of(sets: Sequence[Trajectories]) -> Kinds:
     """For sets with the same channels. It reads their values, unless a store has the answer."""
     is_plain = sets[0].channels == numbered(len(sets[0].channels))
     is_plain = is_plain or all(map(_is_known_to_be_plain, sets))
-    if is_plain and not any(DECLARED in side.attrs for side in sets):
+    if is_plain and not any(DECLARED in dataset.attrs for dataset in sets):
         return Kinds()
     evidence = Evidence(*sets)
-    for side in sets if evidence.needs_values else ():
-        for batch in side.batches():
+    for dataset in sets if evidence.needs_values else ():
+        for batch in dataset.batches():
             evidence.add(batch.values(), batch.offsets)
     return evidence.kinds()
 
 
-def _is_known_to_be_plain(side: Trajectories) -> bool:
-    if isinstance(side.signal, StoredArray) and RECOGNISED in side.attrs:
-        return not side.attrs[RECOGNISED]
+def _is_known_to_be_plain(dataset: Trajectories) -> bool:
+    if isinstance(dataset.signal, StoredArray) and RECOGNISED in dataset.attrs:
+        return not dataset.attrs[RECOGNISED]
     # A plan's stand-in for data that does not exist yet has no values.
-    return side.signal is None
+    return dataset.signal is None
 
 
-def declaring(side: Trajectories, requests: Sequence[str]) -> Trajectories:
+def declaring(dataset: Trajectories, requests: Sequence[str]) -> Trajectories:
     """Set kinds as in "heading=degrees". Channels are given by name, group or pattern."""
-    declared = dict(side.attrs.get(DECLARED, {}))
+    declared = dict(dataset.attrs.get(DECLARED, {}))
     for request in requests:
         if not (assignments := _ASSIGNMENT.findall(request)):
             raise HpckitError(f"Write a channel's kind like heading=degrees, not like {request!r}.")
         for channels, kind in assignments:
             kind = _UNIT_WORDS.get(kind, kind)
             kind = names.require(kind, [*TURNS, QUATERNION, NUMBER], "kind of channel")
-            declared |= dict.fromkeys(names.chosen([channels.strip()], side.channels), kind)
-    parts = [name for name in side.channels if declared.get(name) == QUATERNION]
+            declared |= dict.fromkeys(names.chosen([channels.strip()], dataset.channels), kind)
+    parts = [name for name in dataset.channels if declared.get(name) == QUATERNION]
     if 4 * len(_in_fours(parts)) != len(parts):
         raise HpckitError(f"A quaternion has four channels, and these do not: {listing(parts)}.")
-    return side.replace(attrs={**side.attrs, DECLARED: declared})
+    return dataset.replace(attrs={**dataset.attrs, DECLARED: declared})
 
 
-def settled(side: Trajectories, kinds: Kinds) -> Trajectories:
+def settled(dataset: Trajectories, kinds: Kinds) -> Trajectories:
     """Fix every channel's kind, so that a part or a resampled copy of a set is read like it."""
-    declared = dict.fromkeys(side.channels, NUMBER) | kinds.by_channel()
-    return side.replace(attrs={**side.attrs, DECLARED: declared})
+    declared = dict.fromkeys(dataset.channels, NUMBER) | kinds.by_channel()
+    return dataset.replace(attrs={**dataset.attrs, DECLARED: declared})
 
 
 def _stem(name: str) -> str:
@@ -153,9 +153,9 @@ class Evidence:
         self.channels = channels = sets[0].channels
         self.declared: dict[str, str] = {}
         units: dict[str, str] = {}
-        for side in reversed(sets):
-            self.declared |= side.attrs.get(DECLARED, {})
-            units |= side.attrs.get("units", {})
+        for dataset in reversed(sets):
+            self.declared |= dataset.attrs.get(DECLARED, {})
+            units |= dataset.attrs.get("units", {})
         is_named = channels != numbered(len(channels))
         self._units = {
             column: unit

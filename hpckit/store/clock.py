@@ -1,4 +1,4 @@
-"""Find how trajectories were sampled, and put sets that were sampled unlike on one clock."""
+"""Find how trajectories were sampled, and put sets that were sampled differently on one clock."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -38,8 +38,10 @@ class Sampling:
     """Whether its steps are evenly spaced, jitter aside."""
 
     @classmethod
-    def of(cls, side: Trajectories) -> Self:
-        return cls.joined([cls.measured(b.times(), b.lengths) for b in side.batches(BATCH_VALUES)])
+    def of(cls, dataset: Trajectories) -> Self:
+        return cls.joined(
+            [cls.measured(b.times(), b.lengths) for b in dataset.batches(BATCH_VALUES)]
+        )
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -72,15 +74,15 @@ class Sampling:
 
     def common_period(self) -> float:
         """A low rate, so that no trajectory is compared in a detail that others lack."""
-        telling = self.lengths >= min(_FEWEST_STEPS, max(2, self.lengths.max()))
-        if not telling.any():
+        is_long_enough = self.lengths >= min(_FEWEST_STEPS, max(2, self.lengths.max()))
+        if not is_long_enough.any():
             return 1.0
-        periods, weights = self.periods[telling], self.lengths[telling] - 1
+        periods, weights = self.periods[is_long_enough], self.lengths[is_long_enough] - 1
         chosen = np.sort(periods)[-1 - int(_SLOWEST_SHARE * (len(periods) - 1))]
         alike = np.abs(periods / chosen - 1) <= 5 * _SAME_RATE
         return 1 / float(f"{weights[alike].sum() / (periods @ (weights * alike)):.6g}")
 
-    def keeps_to(self, period: float) -> np.ndarray:
+    def is_on_clock(self, period: float) -> np.ndarray:
         """Which trajectories are already on this clock."""
         drift = np.abs(self.durations - period * (self.lengths - 1))
         return self.is_even & (drift <= np.maximum(period / 2, _SAME_RATE * self.durations))
@@ -92,7 +94,7 @@ class Sampling:
             "period": period,
             "periods": [float(known.min()), float(known.max())] if len(known) else [period] * 2,
             "uneven": int(np.count_nonzero(~self.is_even)),
-            "regular": bool(self.keeps_to(period).all()),
+            "regular": bool(self.is_on_clock(period).all()),
         }
 
 
@@ -105,22 +107,24 @@ def _usual_period(steps: np.ndarray) -> float:
     return float(ordered[np.abs(ordered / median - 1) < 0.4].mean())
 
 
-def seconds_per_unit(side: Trajectories) -> float:
+def seconds_per_unit(dataset: Trajectories) -> float:
     """Zero where the time only counts steps or frames."""
-    return side.attrs.get("seconds_per_time_unit") or 0.0
+    return dataset.attrs.get("seconds_per_time_unit") or 0.0
 
 
-def _stored_period(side: Trajectories) -> float | None:
-    clock = side.attrs.get(CLOCK, {}) if isinstance(side.time, StoredArray) else {}
-    return clock["period"] * (seconds_per_unit(side) or 1) if clock.get("regular") else None
+def _stored_period(dataset: Trajectories) -> float | None:
+    clock = dataset.attrs.get(CLOCK, {}) if isinstance(dataset.time, StoredArray) else {}
+    return clock["period"] * (seconds_per_unit(dataset) or 1) if clock.get("regular") else None
 
 
-def _sampling(side: Trajectories) -> Sampling:
+def _sampling(dataset: Trajectories) -> Sampling:
     """In seconds, or in frames where the time has no unit."""
-    if period := _stored_period(side):
-        periods = np.full(len(side), period)
-        return Sampling(side.lengths, periods * (side.lengths - 1), periods, periods, periods > 0)
-    return Sampling.of(side).scaled(seconds_per_unit(side) or 1)
+    if period := _stored_period(dataset):
+        periods = np.full(len(dataset), period)
+        return Sampling(
+            dataset.lengths, periods * (dataset.lengths - 1), periods, periods, periods > 0
+        )
+    return Sampling.of(dataset).scaled(seconds_per_unit(dataset) or 1)
 
 
 class CommonClock:
@@ -145,7 +149,7 @@ class CommonClock:
                     self.rate = rate or float(f"{1 / period:.6g}")
                     period = 1 / self.rate
                 self._periods |= dict.fromkeys(alike, period)
-        self._off_clock = {k: ~self._samplings[k].keeps_to(p) for k, p in self._periods.items()}
+        self._off_clock = {k: ~self._samplings[k].is_on_clock(p) for k, p in self._periods.items()}
         self.resampled = sum(int(mask.sum()) for mask in self._off_clock.values())
         """How many trajectories are not on this clock as they were recorded."""
 
@@ -157,8 +161,8 @@ class CommonClock:
         """The recorded steps that are nearest to these on this clock, for a set's trajectory."""
         if position not in self._off_clock or not self._off_clock[position][row]:
             return steps
-        times = (side := self._sets[position]).take([row]).times()
-        wanted = steps * self._periods[position] / (seconds_per_unit(side) or 1)
+        times = (dataset := self._sets[position]).take([row]).times()
+        wanted = steps * self._periods[position] / (seconds_per_unit(dataset) or 1)
         return np.rint(np.interp(wanted, times - times[0], np.arange(len(times)))).astype(np.int64)
 
     def apply(self, kinds: Kinds | None = None) -> list[Trajectories]:
@@ -168,15 +172,17 @@ class CommonClock:
             kinds = kinds_of(sets)
         for position, off_clock in self._off_clock.items():
             if kinds is not None and off_clock.any():
-                side, sampling = settled(sets[position], kinds), self._samplings[position]
-                period, unit = self._periods[position], seconds_per_unit(side) or 1
-                _require_resamplable(side, sampling, period, off_clock)
-                lengths = np.where(off_clock, _steps_in(sampling.durations, period), side.lengths)
+                dataset, sampling = settled(sets[position], kinds), self._samplings[position]
+                period, unit = self._periods[position], seconds_per_unit(dataset) or 1
+                _require_resamplable(dataset, sampling, period, off_clock)
+                lengths = np.where(
+                    off_clock, _steps_in(sampling.durations, period), dataset.lengths
+                )
                 new_length = dict(
-                    zip(side.ids[off_clock], lengths[off_clock].tolist(), strict=True)
+                    zip(dataset.ids[off_clock], lengths[off_clock].tolist(), strict=True)
                 )
                 resample = _Resampling(period / unit, new_length, kinds)
-                sets[position] = derived(side, lengths, side.channels, resample)
+                sets[position] = derived(dataset, lengths, dataset.channels, resample)
         return sets
 
 
@@ -192,12 +198,12 @@ def _steps_in(durations: np.ndarray, period: float) -> np.ndarray:
 
 
 def _require_resamplable(
-    side: Trajectories, sampling: Sampling, period: float, off_clock: np.ndarray
+    dataset: Trajectories, sampling: Sampling, period: float, off_clock: np.ndarray
 ) -> None:
     ratios = np.maximum(sampling.periods / period, period / sampling.periods)
     if (far := off_clock & (ratios > _MOST_RATIO)).any():
         raise HpckitError(
-            f"Trajectory {side.ids[far.argmax()]!r} has a step every "
+            f"Trajectory {dataset.ids[far.argmax()]!r} has a step every "
             f"{sampling.periods[far.argmax()]:.3g}, and the others every {period:.3g}. If their "
             "times are in different units, put the unit in the column's name, as in time_ms. To "
             'compare them step by step, use --time none (time="none").'
@@ -208,11 +214,11 @@ def _require_resamplable(
         step = periods[position]
         try:
             require_short(
-                side,
+                dataset,
                 int(missing[position]),
                 round(sampling.durations[position] / step) + 1,
-                step / (seconds_per_unit(side) or 1),
-                f"Trajectory {side.ids[position]!r} lacks rows",
+                step / (seconds_per_unit(dataset) or 1),
+                f"Trajectory {dataset.ids[position]!r} lacks rows",
             )
         except HpckitError as error:
             raise HpckitError(f"{error} To ignore the clock, use --time none.") from None

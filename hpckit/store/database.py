@@ -1,4 +1,4 @@
-"""The base of the SQLite files that hold what people did, as they did it."""
+"""The base of the SQLite files that record labels and trials as people give them."""
 
 import contextlib
 import os

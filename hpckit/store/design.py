@@ -30,14 +30,14 @@ class Groups:
     """The position in `labels` of each trajectory's group."""
 
     @classmethod
-    def of(cls, side: Trajectories, by: str) -> Self:
+    def of(cls, dataset: Trajectories, by: str) -> Self:
         """A set without the variable has each trajectory as its own group."""
-        if (name := names.find(by, side.variables)) is None:
-            return cls(side.ids, np.arange(len(side)))
-        values = side.variables[name]
+        if (name := names.find(by, dataset.variables)) is None:
+            return cls(dataset.ids, np.arange(len(dataset)))
+        values = dataset.variables[name]
         if (absent := is_absent(values)).any():
             raise HpckitError(
-                f"Trajectory {side.ids[absent.argmax()]!r} has no {name}. Fill it in, or leave "
+                f"Trajectory {dataset.ids[absent.argmax()]!r} has no {name}. Fill it in, or leave "
                 "such trajectories out with hk.select."
             )
         labels, codes = np.unique(values, return_inverse=True)
@@ -45,12 +45,12 @@ class Groups:
             return cls(labels, codes)
         spelled: dict[str, str] = {}
         for label in labels:
-            # "a" and "A", or "Aa" and "AA", may well be two groups. "Manual" and "manual" are not.
-            twin = spelled.setdefault(names.folded(label).rstrip("."), label)
-            if twin != label and (len(label) > 2 or not label.isalpha()):
+            # "a" and "A", or "Aa" and "AA", may be two groups. "Manual" and "manual" are not.
+            other = spelled.setdefault(names.folded(label).rstrip("."), label)
+            if other != label and (len(label) > 2 or not label.isalpha()):
                 raise HpckitError(
-                    f"The {name} has both {twin!r} and {label!r}. Spell them alike if they are one "
-                    "group, and rename one if not."
+                    f"The {name} has both {other!r} and {label!r}. Spell them alike if they are "
+                    "one group, and rename one if not."
                 )
         order = sorted(range(len(labels)), key=lambda k: names.natural_key(labels[k]))
         return cls(labels[order], np.argsort(order)[codes])
@@ -60,9 +60,11 @@ def is_absent(values: np.ndarray) -> np.ndarray:
     return np.isin(values, _NO_GROUP) if values.dtype == object else values != values
 
 
-def groups_of(sides: Sequence[Trajectories], by: str) -> list[Groups]:
-    names.require(by, {name: None for side in sides for name in side.variables}, "variable")
-    return [Groups.of(side, by) for side in sides]
+def groups_of(datasets: Sequence[Trajectories], by: str) -> list[Groups]:
+    names.require(
+        by, {name: None for dataset in datasets for name in dataset.variables}, "variable"
+    )
+    return [Groups.of(dataset, by) for dataset in datasets]
 
 
 def crossed(*columns: np.ndarray) -> np.ndarray:
@@ -92,19 +94,19 @@ class Units:
     """The variables whose groups use the same ids."""
 
     @classmethod
-    def of(cls, side: Trajectories, unit: str | None = None, tested: str | None = None) -> Self:
+    def of(cls, dataset: Trajectories, unit: str | None = None, tested: str | None = None) -> Self:
         """`unit` names a variable whose values are the units. By default they are the people.
 
         Where there is only one person, or the `tested` variable names the people, the units are
         the sessions or else the trajectories.
         """
-        name = unit or _default_unit(side, tested)
+        name = unit or _default_unit(dataset, tested)
         if name == EACH_TRAJECTORY:
-            return cls(name, np.arange(len(side)), np.arange(len(side)))
-        ids = groups_of([side], name)[0].codes
+            return cls(name, np.arange(len(dataset)), np.arange(len(dataset)))
+        ids = groups_of([dataset], name)[0].codes
         units = cls(name, ids, ids)
-        for population in () if unit else _populations(side, name):
-            values = side.variables[population]
+        for population in () if unit else _populations(dataset, name):
+            values = dataset.variables[population]
             if not is_absent(values).any() and units._are_reused_across(values):
                 within = *units.numbered_within, population
                 units = cls(name, crossed(values, units.codes), ids, within)
@@ -118,7 +120,7 @@ class Units:
         return np.bincount(self.codes[first_of_each(crossed(self.codes, values))]) > 1
 
     def _are_reused_across(self, values: np.ndarray) -> bool:
-        """One or two people in two groups are slips. Numbering from 1 fills the smaller group."""
+        """Whether each group numbers its people anew. One or two shared ids are typing errors."""
         cells = first_of_each(crossed(self.codes, values))
         sizes = np.sort(np.unique(values[cells], return_counts=True)[1])
         return len(sizes) > 1 and 2 * self.varies(values).sum() > max(2, sizes[-2])
@@ -128,34 +130,40 @@ class Units:
         return type(self)(self.name, self.id_codes, self.id_codes)
 
 
-def _default_unit(side: Trajectories, tested: str | None) -> str:
-    others = [name for name in side.variables if name != tested]
-    person = names.person_variable(others, side.attrs.get("id_columns", ()))
-    if person and len(set(side.variables[person].tolist())) > 1:
+def _default_unit(dataset: Trajectories, tested: str | None) -> str:
+    others = [name for name in dataset.variables if name != tested]
+    person = names.person_variable(others, dataset.attrs.get("id_columns", ()))
+    if person and len(set(dataset.variables[person].tolist())) > 1:
         return person
-    if tested and (occasion := names.usual(others, OCCASIONS)) and occasions_of(side, tested).any():
-        sessions, values = Units.of(side, occasion), side.variables[tested]
+    if (
+        tested
+        and (occasion := names.usual(others, OCCASIONS))
+        and occasions_of(dataset, tested).any()
+    ):
+        sessions, values = Units.of(dataset, occasion), dataset.variables[tested]
         if not sessions.varies(values).any() and len(sessions) > len(np.unique(values)):
             return occasion
     return EACH_TRAJECTORY
 
 
-def _populations(side: Trajectories, unit: str) -> list[str]:
+def _populations(dataset: Trajectories, unit: str) -> list[str]:
     """The variables inside which the units may have been numbered."""
-    found = [name for name in side.variables if name != unit and names.usual([name], _POPULATIONS)]
-    id_columns = [name for name in side.attrs.get("id_columns", ()) if name in side.variables]
+    found = [
+        name for name in dataset.variables if name != unit and names.usual([name], _POPULATIONS)
+    ]
+    id_columns = [name for name in dataset.attrs.get("id_columns", ()) if name in dataset.variables]
     if unit in id_columns and not names.person_variable([unit]):
         # In runs/{policy}/{seed}, each policy has seeds of its own.
         found += id_columns[: id_columns.index(unit)]
     return found
 
 
-def occasions_of(side: Trajectories, tested: str | None = None) -> np.ndarray:
+def occasions_of(dataset: Trajectories, tested: str | None = None) -> np.ndarray:
     """The code of each trajectory's session, day or period, in order. All zero if none is known."""
-    name = names.usual([name for name in side.variables if name != tested], OCCASIONS)
-    if name is None or is_absent(side.variables[name]).any():
-        return np.zeros(len(side), np.int64)
-    return Groups.of(side, name).codes
+    name = names.usual([name for name in dataset.variables if name != tested], OCCASIONS)
+    if name is None or is_absent(dataset.variables[name]).any():
+        return np.zeros(len(dataset), np.int64)
+    return Groups.of(dataset, name).codes
 
 
 def is_quantity(name: str, levels: np.ndarray) -> bool:
@@ -170,10 +178,10 @@ def is_quantity(name: str, levels: np.ndarray) -> bool:
     return not (is_label or (is_whole and (are_codes or names.plain(name).endswith("_id"))))
 
 
-def describe_design(side: Trajectories) -> list[str]:
+def describe_design(dataset: Trajectories) -> list[str]:
     """A few lines for a summary, or none if the data does not say who the people are."""
     try:
-        units = Units.of(side)
+        units = Units.of(dataset)
     except HpckitError as error:
         return [str(error)]
     if units.name == EACH_TRAJECTORY:
@@ -181,12 +189,10 @@ def describe_design(side: Trajectories) -> list[str]:
     lines = [f"{len(units):,} units, by {units.name}"]
     if units.numbered_within:
         lines[0] += f", numbered anew in each {' and '.join(units.numbered_within)}"
-    left_out, firsts = (
-        {units.name, FILLED, *side.attrs.get(FEATURES, ())},
-        first_of_each(units.codes),
-    )
+    left_out = {units.name, FILLED, *dataset.attrs.get(FEATURES, ())}
+    firsts = first_of_each(units.codes)
     places: dict[str, list[str]] = {"between them": [], "within them": []}
-    for name, values in side.variables.items():
+    for name, values in dataset.variables.items():
         known = values == values
         if name not in left_out and (values[known] != values[known][:1]).any():
             is_within = (values != values[firsts][units.codes])[known].any()

@@ -15,15 +15,15 @@ _SHORT_STEPS, _SHORT_SECONDS = 30, 2.0
 
 
 def require_short(
-    side: Trajectories, steps: int, of_steps: int, period: float, description: str
+    dataset: Trajectories, steps: int, of_steps: int, period: float, description: str
 ) -> None:
     """Refuse a gap of so many `steps`, in a trajectory that has `of_steps` with it.
 
     `period` is the time between steps, in the unit of the set's clock.
     """
-    seconds = period * side.attrs.get("seconds_per_time_unit", 0)
+    seconds = period * dataset.attrs.get("seconds_per_time_unit", 0)
     size = steps * (seconds or 1)
-    if (limit := side.attrs.get(MAX_GAP)) is not None:
+    if (limit := dataset.attrs.get(MAX_GAP)) is not None:
         is_short = size <= limit * (1 + 1e-6)
     elif steps <= _SHORT_STEPS:
         is_short = steps <= 3 * of_steps / 4

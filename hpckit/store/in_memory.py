@@ -12,7 +12,7 @@ from hpckit.store.capacity import require_memory
 from hpckit.store.recording import ATTRIBUTES
 from hpckit.store.timeline import backward_steps
 from hpckit.store.trajectories import LENGTH, SIGNAL, START, Trajectories, numbered
-from hpckit.store.trajectory_store import STRUCTURE_ATTRS, Steps, own_attrs, require_aligned
+from hpckit.store.trajectory_store import STRUCTURE_ATTRS, Steps, portable_attrs, require_aligned
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -101,7 +101,7 @@ def _labels_of(array: Any) -> tuple[Any, Any, Any]:
     """A DataArray's values as (trajectory, time, channel), with its ids and channel names."""
     if "obs" in array.dims:
         raise HpckitError("This is the signal alone, without its lengths. Pass the whole Dataset.")
-    first, last = ([name] * (name in array.dims) for name in ("trajectory", "channel"))
+    first, last = ([name] if name in array.dims else [] for name in ("trajectory", "channel"))
     if not last and array.ndim == 3 and "time" in array.dims:
         last = [name for name in array.dims if name not in (*first, "time")][-1:]
     array = array.transpose(*first, ..., *last)
@@ -258,7 +258,7 @@ def from_dataset(dataset: "xr.Dataset") -> Trajectories:
         np.hstack(blocks) if len(blocks) > 1 else next(iter(blocks), None),
         time=time,
         variables=variables,
-        attrs=own_attrs(dataset.attrs),
+        attrs=portable_attrs(dataset.attrs),
         variable_attrs=variable_attrs,
     )
 

@@ -11,7 +11,7 @@ _DIGITS = re.compile(r"([0-9]+)")
 ID_SUFFIX = r"(_?(id|index|idx|no|nr|num|number))?"
 PERSON_WORDS = "participant|subject|subj|pid"
 _OTHER_PEOPLE = "person|sub|ppt|patient|user|child|athlete|player|learner|student|volunteer"
-_NOBODY = (
+_NOT_PEOPLE = (
     "file|session|block|day|week|visit|period|phase|group|cohort|arm|site|condition|treatment|task"
     "|policy|algorithm|method|model|mode|env|environment|dataset|split"
 )
@@ -39,12 +39,16 @@ def usual(variables: Iterable[str], words: str) -> str | None:
     """The variable with the earliest of these usual names, such as `subject` or `Subject ID`."""
     spelled = {plain(name): name for name in variables}
     patterns = (re.compile(f"{word}({ID_SUFFIX}|_?code|_?name)") for word in words.split("|"))
-    return next((spelled[n] for own in patterns for n in spelled if own.fullmatch(n)), None)
+    return next(
+        (spelled[n] for pattern in patterns for n in filter(pattern.fullmatch, spelled)), None
+    )
 
 
 def person_variable(variables: Collection[str], id_columns: Sequence[str] = ()) -> str | None:
     """One with a usual name for people, or else the outermost part of the ids."""
-    outer = [name for name in id_columns[:-1] if name in variables and not usual([name], _NOBODY)]
+    outer = [
+        name for name in id_columns[:-1] if name in variables and not usual([name], _NOT_PEOPLE)
+    ]
     return usual(variables, f"{PERSON_WORDS}|{_OTHER_PEOPLE}") or next(iter(outer), None)
 
 
@@ -119,3 +123,8 @@ def split_lists(requests: Iterable[str], choices: Sequence[str]) -> list[str]:
         for request in requests
         for part in ([request] if find(request, choices) else request.split(","))
     ]
+
+
+def element_names(name: str, array_shape: Sequence[int]) -> list[str]:
+    """The channel names of an array (time,) or (time, element)."""
+    return [name] if len(array_shape) == 1 else [f"{name}.{k}" for k in range(array_shape[1])]

@@ -108,14 +108,14 @@ class Rotations:
     ) -> Self:
         """`centred` is for a caller that takes each trajectory's mean out, and so needs no cut."""
         kinds = kinds_of(sets) if kinds is None else kinds
-        if not kinds or any(side.signal is None for side in sets):
+        if not kinds or any(dataset.signal is None for dataset in sets):
             return cls()
         spans: list[_AngleSpan | _QuaternionSpan] = [
             *(_AngleSpan(name, unit) for name, unit in kinds.angles.items()),
             *(_QuaternionSpan(sets[0].with_channels(four)) for four in kinds.quaternions),
         ]
-        for side in sets:
-            for batch in side.batches():
+        for dataset in sets:
+            for batch in dataset.batches():
                 batch.require_finite(values := batch.values())
                 for span in spans:
                     span.add(values[:, [batch.channels.index(name) for name in span.channels]])
@@ -158,10 +158,12 @@ class Rotations:
             totals[sources] += amount / len(sources)
         return totals
 
-    def apply(self, side: Trajectories) -> Trajectories:
-        if not (present := self.among(side.channels)).parts:
-            return side
-        return derived(side, side.lengths, list(self.layout(side.channels)), present._values)
+    def apply(self, dataset: Trajectories) -> Trajectories:
+        if not (present := self.among(dataset.channels)).parts:
+            return dataset
+        return derived(
+            dataset, dataset.lengths, list(self.layout(dataset.channels)), present._values
+        )
 
     def _values(self, batch: Trajectories) -> np.ndarray:
         batch.require_finite(values := batch.values())
@@ -199,9 +201,9 @@ class _AngleSpan:
 class _QuaternionSpan:
     """Finds whether all orientations are within a right angle of a typical one."""
 
-    def __init__(self, side: Trajectories) -> None:
-        self.channels, self._fits = list(side.channels), True
-        sample = side.take(slice(None, None, -(-len(side) // _SAMPLED_TRAJECTORIES)))
+    def __init__(self, dataset: Trajectories) -> None:
+        self.channels, self._fits = list(dataset.channels), True
+        sample = dataset.take(slice(None, None, -(-len(dataset) // _SAMPLED_TRAJECTORIES)))
         sample.require_finite(values := sample.values())
         centre = np.linalg.eigh(values.T @ values)[1][:, -1]
         # On the side of the first value, so that quaternions that never flip stay as they are.

@@ -1,4 +1,4 @@
-"""What the shape of bare numbers may hide: padding, and time along the wrong axis."""
+"""Detect NaN padding in unlabelled arrays, and time along the wrong axis."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ TIME_LAST_HINT = ' If they are (channel, time), use --time-axis last (time_axis=
 _SAMPLE_VALUES = 50_000
 _FEWEST_STEPS = 10
 """Fewer channels than this are never suspected of being time steps."""
-_LOPSIDED_WIDTH, _LOPSIDED_RATIO = 32, 4
+_MANY_CHANNELS, _CHANNELS_PER_STEP = 32, 4
 
 
 def without_padding(trajectories: Trajectories, fewest_steps: int = 1) -> Trajectories:
@@ -79,10 +79,10 @@ def require_time_first(trajectories: Trajectories, what: object) -> None:
     steps, width = int(trajectories.lengths[0]), len(trajectories.channels)
     if width <= steps or width < _FEWEST_STEPS or (trajectories.lengths != steps).any():
         return
-    if width >= max(_LOPSIDED_WIDTH, _LOPSIDED_RATIO * steps):
-        # Short clips of many channels show themselves: smooth in time, and rough across.
+    if width >= max(_MANY_CHANNELS, _CHANNELS_PER_STEP * steps):
+        # Real short clips of many channels are smooth in time, and rough across channels.
         in_time, across, spread = _changes(trajectories)
-        # So do features before and after. Unrelated values differ by √2 times their spread.
+        # Features before and after pass too. Unrelated values differ by √2 times their spread.
         is_pair_of_vectors = steps == 2 and abs(across - np.sqrt(2) * spread) < 0.07 * spread
         is_doubtful = across < 0.7 * spread or (2 * in_time > across and not is_pair_of_vectors)
     else:

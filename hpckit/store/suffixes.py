@@ -16,6 +16,12 @@ _FORMATS = {
     "media": "png jpg jpeg gif svg eps ps tif tiff bmp webp mp4 webm mov avi mkv wav",
     "archives": "zip gz gzip tgz tar bz2 xz zst lz4 7z rar",
 }
+DATA_SUFFIXES = frozenset(
+    f".{suffix}"
+    for kind in ("tables", "arrays", "statistics", "recordings")
+    for suffix in _FORMATS[kind].split()
+) | {".json"}
+"""Files that may hold recordings, whether or not hpckit reads them."""
 _KNOWN = frozenset(f".{suffix}" for group in _FORMATS.values() for suffix in group.split())
 
 

@@ -10,7 +10,7 @@ from hpckit.store.gaps import kinds_despite_gaps, with_gaps_filled
 from hpckit.store.rotations import interpolated
 from hpckit.store.trajectories import Trajectories
 
-_MIXED = (
+_MIXED_TRIALS_HINT = (
     "If it mixes several trials, name all the columns that tell them apart with --id, such as --id "
     "participant,trial. If the rows are in the right order, keep it with --time none."
 )
@@ -36,18 +36,18 @@ def in_time_order(batch: Trajectories) -> tuple[np.ndarray, np.ndarray]:
     if len(repeats := backward_steps(times[order], batch.lengths)):
         raise HpckitError(
             f"Trajectory {batch.locate(repeats[0])[0]!r} has the time "
-            f"{times[order[repeats[0]]]:.15g} more than once. {_MIXED}"
+            f"{times[order[repeats[0]]]:.15g} more than once. {_MIXED_TRIALS_HINT}"
         )
     # Rows in any order are sorted. But a few long rising runs may be a clock that began again.
     runs = np.bincount(owners[backward], minlength=len(batch)) + 1
     for position in np.flatnonzero(
         (runs > 1) & (batch.lengths >= np.where(runs == 2, 2, 4) * runs)
     ):
-        own = times[offsets[position] : offsets[position + 1]]
-        if (step := _restart(own)) is not None:
+        clock = times[offsets[position] : offsets[position + 1]]
+        if (step := _restart(clock)) is not None:
             raise HpckitError(
                 f"In trajectory {batch.ids[position]!r} the clock starts again after step {step}, "
-                f"from {own[step]:.15g} to {own[step + 1]:.15g}. {_MIXED}"
+                f"from {clock[step]:.15g} to {clock[step + 1]:.15g}. {_MIXED_TRIALS_HINT}"
             )
     return values[order], times[order]
 
@@ -80,7 +80,7 @@ def aligned(
     must also cover every step.
     """
     is_lenient = missing != "error"
-    to_own_unit = stream.attrs["seconds_per_time_unit"] / batch.attrs["seconds_per_time_unit"]
+    to_main_unit = stream.attrs["seconds_per_time_unit"] / batch.attrs["seconds_per_time_unit"]
     out, loaded = np.empty((len(times), len(stream.channels))), None
     for position, (start, stop) in enumerate(itertools.pairwise(batch.offsets)):
         # One long recording may serve all of a participant's trials.
@@ -90,15 +90,15 @@ def aligned(
             if missing == "fill":
                 values = with_gaps_filled(recording, values, known)
             parts = kinds_despite_gaps(recording, values).parts(recording.channels)
-            known = known * to_own_unit
+            known = known * to_main_unit
             period = np.median(np.diff(known)) if len(known) > 1 else 0.0
         wanted = times[start:stop]
-        own_period = np.median(np.diff(wanted)) if len(wanted) > 1 else period
-        slack = 1.001 * max(period, own_period)
+        main_period = np.median(np.diff(wanted)) if len(wanted) > 1 else period
+        slack = 1.001 * max(period, main_period)
         covered = (wanted >= known[0] - slack) & (wanted <= known[-1] + slack)
         # A clock in other units covers every step, but with its first sample or two alone.
         too_long = not shared and np.ptp(known) > _STRAY_GAP * np.ptp(wanted)
-        coarse = len(wanted) > 2 and (period > _STRAY_GAP * own_period or too_long)
+        coarse = len(wanted) > 2 and (period > _STRAY_GAP * main_period or too_long)
         if coarse or not (covered.mean() >= 0.5 if is_lenient else covered.all()):
             remedy = ""
             if not (is_lenient or coarse):

@@ -122,7 +122,7 @@ class Trajectories:
 
     def numbers(self, asked: Sequence[str] | None = None) -> dict[str, np.ndarray]:
         """These numeric variables. By default the features, or else all but ids and clusters."""
-        numeric = [name for name, own in self.variables.items() if own.dtype.kind in "iufb"]
+        numeric = [name for name, values in self.variables.items() if values.dtype.kind in "iufb"]
         if asked:
             chosen = [
                 names.require(n, numeric, "numeric variable")

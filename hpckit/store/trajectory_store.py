@@ -55,7 +55,7 @@ def write_store(folder: Path, trajectories: Trajectories, steps: Steps) -> None:
     }
     for name, labels in {**structure, **trajectories.variables}.items():
         write_labels(folder / name, "trajectory", labels, attrs.get(name))
-    # The mark goes last, so that an interrupted write leaves nothing that passes for a store.
+    # The mark goes last, so that an interrupted write leaves nothing that looks like a store.
     folders.write_attrs(
         folder,
         {
@@ -94,22 +94,22 @@ def _opened(path: Path) -> Trajectories:
         signal,
         time=time,
         variables=variables,
-        attrs=own_attrs(attrs),
+        attrs=portable_attrs(attrs),
         variable_attrs=variable_attrs,
     )
 
 
-def on_disk(side: Trajectories, path: Path) -> Trajectories:
-    """Park trajectories that are in memory at `path`, so that each worker reads only its rows."""
-    if isinstance(side.signal, StoredArray):
-        return side
+def on_disk(dataset: Trajectories, path: Path) -> Trajectories:
+    """Store trajectories that are in memory at `path`, so that each worker reads only its rows."""
+    if isinstance(dataset.signal, StoredArray):
+        return dataset
     path.parent.mkdir(exist_ok=True)
     with folders.staged(path) as draft:
-        write_store(draft, side, steps_of(side))
+        write_store(draft, dataset, steps_of(dataset))
     return open_store(path).replace(time=None, attrs={})
 
 
-def own_attrs(attrs: dict) -> dict:
+def portable_attrs(attrs: dict) -> dict:
     """Drop the attributes that describe one particular store, and would go stale in a copy."""
     stale = "digest", "variable_order", *folders.format_marks(folders.TRAJECTORIES)
     return {name: value for name, value in attrs.items() if name not in stale}

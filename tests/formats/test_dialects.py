@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import hpckit as hk
-from hpckit.formats import delimited
+from hpckit.formats.tables import delimited
 
 INPUTS = Path(__file__).parent / "inputs"
 

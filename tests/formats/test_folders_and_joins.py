@@ -77,7 +77,7 @@ def test_files_may_differ_in_layout_but_not_in_columns(lab):
     [
         ("absent.csv", "does not exist"),
         ("P*/x.csv", "No data files"),
-        ("book.xlsx", "Save it as CSV"),
+        ("book.xlsx", "Save other data as CSV"),
     ],
 )
 def test_sources_that_cannot_be_read(here, source, message):

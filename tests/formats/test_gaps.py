@@ -7,8 +7,12 @@ import hpckit as hk
 def with_gap(length, start, stop, rate=None, **options):
     series = np.arange(float(length))
     series[start:stop] = np.nan
-    time = rate and [np.arange(length) / rate] * 2
-    return hk.from_arrays([series, np.arange(length)], time=time, missing="interpolate", **options)
+    # Beside a series of the same length, NaN at either end would be padding.
+    longer = np.arange(length + 1)
+    time = rate and [longer[:-1] / rate, longer / rate]
+    return hk.from_arrays(
+        [series, longer.clip(max=length - 1)], time=time, missing="interpolate", **options
+    )
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import hpckit as hk
-from hpckit.formats import delimited
+from hpckit.formats.tables import delimited
 
 CLEAN = """\
 participant,trial,time,x,y,score,mode
@@ -254,8 +254,8 @@ def test_an_ambiguous_date_needs_its_format(read):
 
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_import_memory_follows_the_chunk(here, monkeypatch, shuffled):
-    for module in "trajectories", "spool":
-        monkeypatch.setattr(f"hpckit.store.{module}.BATCH_VALUES", 20_000)
+    for module in "store.trajectories", "formats.spool":
+        monkeypatch.setattr(f"hpckit.{module}.BATCH_VALUES", 20_000)
     monkeypatch.setattr("hpckit.store.trajectory_store._CHUNK_VALUES", 20_000)
     monkeypatch.setattr(delimited, "_CHUNK_VALUES", 10_000)
     peaks = []

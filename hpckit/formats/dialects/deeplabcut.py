@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from hpckit.formats.columns import Chunk, blank_rows
-from hpckit.formats.headers import Header, Sample
+from hpckit.formats import SourceFile
+from hpckit.formats.dialects import Dialect
+from hpckit.formats.tables.columns import Chunk, blank_rows
+from hpckit.formats.tables.headers import Header, Sample
 from hpckit.store import names
 
 _FRAME, _INDIVIDUAL = "frame", "individual"
@@ -18,28 +20,30 @@ Animals = Mapping[str, Mapping[str, str]]
 """For each individual, the column that holds each of its channels."""
 
 
-def header(sample: Sample) -> Header | None:
-    titles = [names.plain(row.cells[0]) for row in sample.rows[:20]]
-    if "coords" not in titles or "bodyparts" not in titles[: (last := titles.index("coords"))]:
-        return None
-    levels = {title: sample.rows[k].cells[1:] for k, title in enumerate(titles[: last + 1])}
-    columns, animals = _columns(levels)
-    reshape = functools.partial(_by_individual, animals) if animals else None
-    return Header([_FRAME, *columns], sample.rows[last], sample.rows[last + 1 :], reshape=reshape)
+class DeepLabCut(Dialect):
+    def header(self, sample: Sample) -> Header | None:
+        titles = [names.plain(row.cells[0]) for row in sample.rows[:20]]
+        if "coords" not in titles or "bodyparts" not in titles[: (last := titles.index("coords"))]:
+            return None
+        levels = {title: sample.rows[k].cells[1:] for k, title in enumerate(titles[: last + 1])}
+        columns, animals = _columns(levels)
+        reshape = functools.partial(_by_individual, animals) if animals else None
+        return Header(
+            [_FRAME, *columns], sample.rows[last], sample.rows[last + 1 :], reshape=reshape
+        )
 
-
-def from_frame(chunk: Chunk, frame: pd.DataFrame) -> Chunk | None:
-    """The same table as pandas reads it, with the header rows as levels of its columns."""
-    if not {"bodyparts", "coords"} <= set(frame.columns.names):
-        return None
-    levels = {
-        str(title): list(map(str, frame.columns.get_level_values(title)))
-        for title in frame.columns.names
-    }
-    columns, animals = _columns(levels)
-    cells = {name: frame.iloc[:, position] for position, name in enumerate(columns)}
-    chunk = chunk._replace(cells={_FRAME: frame.index.to_series(), **cells})
-    return _by_individual(animals, chunk) if animals else chunk
+    def from_frame(self, file: SourceFile, frame: pd.DataFrame) -> Chunk | None:
+        """The same table as pandas reads it, with the header rows as levels of its columns."""
+        if not {"bodyparts", "coords"} <= set(frame.columns.names):
+            return None
+        levels = {
+            str(title): list(map(str, frame.columns.get_level_values(title)))
+            for title in frame.columns.names
+        }
+        columns, animals = _columns(levels)
+        cells = {name: frame.iloc[:, position] for position, name in enumerate(columns)}
+        chunk = Chunk.of(file, {_FRAME: frame.index.to_series(), **cells})
+        return _by_individual(animals, chunk) if animals else chunk
 
 
 def _columns(levels: Mapping[str, Sequence[str]]) -> tuple[list[str], Animals]:

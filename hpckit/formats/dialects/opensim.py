@@ -2,21 +2,23 @@
 
 import re
 
-from hpckit.formats.columns import Chunk
-from hpckit.formats.headers import Header, Sample, grouped_names
+from hpckit.formats.dialects import Dialect
+from hpckit.formats.tables.columns import Chunk
+from hpckit.formats.tables.headers import Header, Sample, grouped_names
 from hpckit.store import names
 
 # A motion file also holds translations, forces, their points of application, and moments.
 _NOT_AN_ANGLE = re.compile(r"^time$|_(t|v|p|m)[xyz]$|force|torque|moment|speed|activation|length")
 
 
-def header(sample: Sample) -> Header | None:
-    starts = [row.cells[0].lower() for row in sample.rows]
-    if starts[0] == "pathfiletype" and len(starts) > 4:
-        return _markers(sample)
-    if "endheader" in starts[:-1]:
-        return _motion(sample, starts.index("endheader") + 1)
-    return None
+class OpenSim(Dialect):
+    def header(self, sample: Sample) -> Header | None:
+        starts = [row.cells[0].lower() for row in sample.rows]
+        if starts[0] == "pathfiletype" and len(starts) > 4:
+            return _markers(sample)
+        if "endheader" in starts[:-1]:
+            return _motion(sample, starts.index("endheader") + 1)
+        return None
 
 
 def _motion(sample: Sample, position: int) -> Header:

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from hpckit.errors import HpckitError, listing
-from hpckit.formats.columns import Chunk, Stated, number_in
-from hpckit.formats.headers import Header, Row, Sample, grouped_names, rows_in
+from hpckit.formats.dialects import Dialect
+from hpckit.formats.tables.columns import Chunk, Stated, number_in
+from hpckit.formats.tables.headers import Header, Row, Sample, grouped_names, rows_in
 from hpckit.store import names
 
 _TITLES = "trajectories", "objects", "model_outputs", "segments", "joints", "devices"
@@ -28,37 +29,38 @@ class _Section(NamedTuple):
     filled_lines: int
 
 
-def header(sample: Sample) -> Header | None:
-    starts = [[names.plain(cell) for cell in row.cells[:2]] for row in sample.rows[:20]]
-    if ["frame", "sub_frame"] not in starts:
-        return None
-    if not (sections := list(_sections(sample))):
-        return None
-    section = min(sections, key=lambda found: _TITLES.index(names.plain(found.title)))
-    rows = list(rows_in(section.lines, sample.separator))
-    rate = number_in(rows[1].cells[0].replace(",", ".")) if len(rows) > _HEADER_ROWS else None
-    if not rate or not rate > 0:
-        raise HpckitError(
-            f"{sample.file.path}: Vicon's section {section.title!r} needs a rate in Hz, three "
-            "rows of names and units, and then its frames."
+class Vicon(Dialect):
+    def header(self, sample: Sample) -> Header | None:
+        starts = [[names.plain(cell) for cell in row.cells[:2]] for row in sample.rows[:20]]
+        if ["frame", "sub_frame"] not in starts:
+            return None
+        if not (sections := list(_sections(sample))):
+            return None
+        section = min(sections, key=lambda found: _TITLES.index(names.plain(found.title)))
+        rows = list(rows_in(section.lines, sample.separator))
+        rate = number_in(rows[1].cells[0].replace(",", ".")) if len(rows) > _HEADER_ROWS else None
+        if not rate or not rate > 0:
+            raise HpckitError(
+                f"{sample.file.path}: Vicon's section {section.title!r} needs a rate in Hz, three "
+                "rows of names and units, and then its frames."
+            )
+        objects, axes, units = (row.cells[2:] for row in rows[2:_HEADER_ROWS])
+        columns = grouped_names(_without_subject(objects), axes)
+        last, data = rows[_HEADER_ROWS - 1], rows[_HEADER_ROWS:]
+        # Devices are sampled several times in each of the cameras' frames.
+        per_frame = len({row.cells[1] for row in data if len(row.cells) > 1})
+        others = [other.title for other in sections if other is not section]
+        notes = [f"section(s) not read: {listing(others)}. Export one alone to read it"]
+        header_lines = sum(bool(line.strip()) for line in section.lines[: last.lines])
+        return Header(
+            [_FRAME, _SUB_FRAME, *columns],
+            Row(last.cells, section.start + last.records, section.start + last.lines),
+            data,
+            units={name: unit for name, unit in zip(columns, units, strict=False) if unit},
+            notes=tuple(notes) if others else (),
+            row_count=section.filled_lines - header_lines,
+            reshape=functools.partial(_timed, rate, per_frame),
         )
-    objects, axes, units = (row.cells[2:] for row in rows[2:_HEADER_ROWS])
-    columns = grouped_names(_without_subject(objects), axes)
-    last, data = rows[_HEADER_ROWS - 1], rows[_HEADER_ROWS:]
-    # Devices are sampled several times in each of the cameras' frames.
-    per_frame = len({row.cells[1] for row in data if len(row.cells) > 1})
-    others = [other.title for other in sections if other is not section]
-    notes = [f"section(s) not read: {listing(others)}. Export one alone to read it"]
-    header_lines = sum(bool(line.strip()) for line in section.lines[: last.lines])
-    return Header(
-        [_FRAME, _SUB_FRAME, *columns],
-        Row(last.cells, section.start + last.records, section.start + last.lines),
-        data,
-        units={name: unit for name, unit in zip(columns, units, strict=False) if unit},
-        notes=tuple(notes) if others else (),
-        row_count=section.filled_lines - header_lines,
-        reshape=functools.partial(_timed, rate, per_frame),
-    )
 
 
 def _sections(sample: Sample) -> Iterator[_Section]:

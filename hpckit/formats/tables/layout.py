@@ -11,7 +11,10 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 from hpckit.errors import HpckitError
-from hpckit.formats.columns import (
+from hpckit.formats.dialects import all_dialects
+from hpckit.formats.files import SourceFile
+from hpckit.formats.options import ReadOptions
+from hpckit.formats.tables.columns import (
     CODE,
     MISSING_WORDS,
     Chunk,
@@ -19,15 +22,11 @@ from hpckit.formats.columns import (
     may_be_choices,
     number_in,
 )
-from hpckit.formats.dialects import deeplabcut, opensim, qualtrics, vicon
-from hpckit.formats.files import SourceFile
-from hpckit.formats.headers import SPACES, Header, Row, Sample, grouped_names, rows_in
-from hpckit.formats.options import ReadOptions
+from hpckit.formats.tables.headers import SPACES, Header, Row, Sample, grouped_names, rows_in
 from hpckit.store.trajectories import numbered
 
 HEAD_BYTES = 1 << 20
 MAX_COLUMNS = 10_000
-_DIALECTS = deeplabcut, vicon, opensim, qualtrics
 _SAMPLE_LINES = 200
 _NOT_A_UNIT = re.compile(r"^#.|(?<![a-z^*-])[0-9]|[04-9]")
 _USUAL_UNIT = re.compile(
@@ -95,7 +94,7 @@ def _find_layout(file: SourceFile, lines: list[str], options: ReadOptions) -> La
     sample = Sample(file, options.encoding, separator, list(rows_in(lines, separator)))
     if not sample.rows:
         raise HpckitError(f"{file.path} is empty.")
-    known = (dialect.header(sample) for dialect in _DIALECTS)
+    known = (dialect.header(sample) for dialect in all_dialects())
     header = next(filter(None, known), None) or _plain_header(sample)
     if not header.data:
         raise HpckitError(f"{file.path} has a header and no rows of data.")
@@ -169,18 +168,20 @@ def _find_header(rows: list[list[str]]) -> tuple[int, bool]:
     columns = enumerate(itertools.zip_longest(*tail, fillvalue=""))
     numeric = [k for k, cells in columns if 2 * sum(map(looks_numeric, cells)) >= len(cells)]
 
-    def is_wordy(position: int) -> bool:
+    def has_no_numbers(position: int) -> bool:
         return not any(map(looks_numeric, rows[position]))
 
     def is_title(position: int) -> bool:
-        return is_wordy(position) and len(_filled(rows[position])) == 1
+        return has_no_numbers(position) and len(_filled(rows[position])) == 1
 
     def may_be_names(position: int) -> bool:
-        return is_wordy(position) and not all(map(_USUAL_UNIT.fullmatch, rows[position]))
+        return has_no_numbers(position) and not all(map(_USUAL_UNIT.fullmatch, rows[position]))
 
     def is_data(position: int) -> bool:
         cells = [rows[position][k] for k in numeric if k < len(rows[position])]
-        return not is_wordy(position) and all(looks_numeric(c) or c in MISSING_WORDS for c in cells)
+        return not has_no_numbers(position) and all(
+            looks_numeric(c) or c in MISSING_WORDS for c in cells
+        )
 
     for order, position in enumerate(wide):
         names = _filled(rows[position])
@@ -189,21 +190,21 @@ def _find_header(rows: list[list[str]]) -> tuple[int, bool]:
         if _has_measurements(names) or (numeric and is_data(position)):
             if not position or (span > 2 and all(map(is_title, range(position)))):
                 return position, False
-            return (position - 1, True) if is_wordy(position - 1) else (0, False)
+            return (position - 1, True) if has_no_numbers(position - 1) else (0, False)
         # Notes such as "Rate, 60" and rows of group names give way to a full row of words.
-        partial = not is_wordy(position) or len(set(names)) < len(names) or len(names) < span
+        partial = not has_no_numbers(position) or len(set(names)) < len(names) or len(names) < span
         if not (partial and numeric and any(map(may_be_names, wide[order + 1 : order + 2]))):
             return position, True
     return 0, False
 
 
 def _has_measurements(cells: list[str]) -> bool:
-    """Whether they are numbers, but for a spoiled one. Numbers that head columns are in order."""
+    """Whether all but at most one are numbers, and not in order as column headings would be."""
     numbers = [number for number in map(number_in, cells) if number is not None]
     is_unordered = sorted(numbers) not in (numbers, numbers[::-1])
     has_fractions = any(number % 1 > 0 for number in numbers)
-    is_spoiled = is_unordered and has_fractions and len(numbers) >= len(cells) - 1
-    return is_spoiled or all(map(looks_numeric, cells))
+    is_one_malformed = is_unordered and has_fractions and len(numbers) >= len(cells) - 1
+    return is_one_malformed or all(map(looks_numeric, cells))
 
 
 def _is_units_row(rows: list[list[str]]) -> bool:
@@ -251,6 +252,6 @@ def _find_decimal(file: SourceFile, columns: list[tuple[str, ...]], separator: s
 
 
 def _is_text(cells: tuple[str, ...], options: ReadOptions) -> bool:
-    """Whether parsing would spoil these cells: they are words, or codes such as 007."""
+    """Whether these cells must stay text: they are words, or codes such as 007."""
     given = [cell for cell in cells if cell not in MISSING_WORDS and cell not in (options.na or ())]
     return bool(given) and (not any(map(looks_numeric, given)) or any(map(CODE.fullmatch, given)))

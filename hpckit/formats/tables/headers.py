@@ -4,8 +4,8 @@ import csv
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from hpckit.formats.columns import Chunk
 from hpckit.formats.files import SourceFile
+from hpckit.formats.tables.columns import Chunk
 from hpckit.store.names import cleaned
 
 SPACES = " "

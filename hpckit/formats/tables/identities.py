@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from hpckit.errors import HpckitError, listing
-from hpckit.formats import roles
-from hpckit.formats.columns import Place, spellings, typed
 from hpckit.formats.files import SourceFile
+from hpckit.formats.tables import roles
+from hpckit.formats.tables.columns import Place, spellings, typed
 from hpckit.store import names
 
 ID_HINT = "Name the columns that identify a trajectory with --id, such as --id participant,trial."
@@ -116,11 +116,11 @@ class Identities:
         source, lengths = self._files[0].path, self.lengths
         if self.in_two_files and not (self._chosen and has_time):
             number, first, second = self.in_two_files
-            own = ",".join(self.names)
+            keys = ",".join(self.names)
             raise HpckitError(
                 f"Both {first.path} and {second.path} have rows of {ids[number]!r}. If they are "
-                f"separate trials, use --id file,{own}. If they are parts of one, and have a time "
-                f"column, use --id {own}."
+                f"separate trials, use --id file,{keys}. If they are parts of one, and have a time "
+                f"column, use --id {keys}."
             )
         if not self._chosen and self.columns and len(ids) > 1 and lengths.max() == 1:
             raise HpckitError(f"{source}: each row has its own {listing(self.columns)}. {ID_HINT}")
@@ -129,11 +129,11 @@ class Identities:
         for key, number in self._numbers.items() if self.columns else ():
             if lengths[number] == 1 and _SUMMARY_WORDS & set(map(names.folded, key)):
                 raise HpckitError(f"{source} has a summary row ({ids[number]}). Delete it.")
-            twin = spelled.setdefault(names.folded(ids[number]).replace("./", "/"), number)
-            # "a" and "A" may be two letters. A stray row or two under one of them is a slip.
-            if twin != number and min(lengths[twin], lengths[number]) <= 2:
+            other = spelled.setdefault(names.folded(ids[number]).replace("./", "/"), number)
+            # "a" and "A" may be two letters. But only a row or two under one is a typing error.
+            if other != number and min(lengths[other], lengths[number]) <= 2:
                 raise HpckitError(
-                    f"{source} has both {ids[twin]!r} and {ids[number]!r} as ids. Spell them "
+                    f"{source} has both {ids[other]!r} and {ids[number]!r} as ids. Spell them "
                     "alike if they are one trajectory, and rename one if not."
                 )
 

@@ -15,12 +15,12 @@ MISSING_WORDS = frozenset(
     ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "-nan", "null", "NULL", "None", "<NA>"]
 )
 CODE = re.compile(r"0\d+|\d{16,}")
-"""Digits that a number would not give back: leading zeros, or more than a float holds."""
+"""Digits that must stay text: they have leading zeros, or are more than a float holds."""
 _NUMERIC = re.compile(r"[-+\u2212($€£]*\s*[.,]?\d[\d\s.,']*([eE][-+]?\d+)?\s*[-)%°]?")
-_SPOILED_NUMBER = re.compile(_NUMERIC.pattern + r"(\s[a-zA-Z/°]{1,5})?|#[A-Z/0]+[!?]")
+_MALFORMED_NUMBER = re.compile(_NUMERIC.pattern + r"(\s[a-zA-Z/°]{1,5})?|#[A-Z/0]+[!?]")
 _CHOICES = re.compile(r"[1-9]\d?(,[1-9]\d?)+")
 _MOST_CHOICES = 20
-_TRUTH = {"true": 1.0, "false": 0.0}
+_BOOLEANS = {"true": 1.0, "false": 0.0}
 
 Place = Callable[[int], str]
 """Describes where a row of the current chunk is, for a message."""
@@ -93,8 +93,8 @@ def may_be_choices(text: str) -> bool:
 
 
 def number_in(text: str, decimal: str = ".") -> float | None:
-    if text.lower() in _TRUTH:
-        return _TRUTH[text.lower()]
+    if text.lower() in _BOOLEANS:
+        return _BOOLEANS[text.lower()]
     if "_" in text or (decimal == "," and "." in text):
         return None
     try:
@@ -190,11 +190,11 @@ class Column:
         self._has_numbers = self._has_codes = self._meant_as_numbers = False
         self._boolean = True
         self._has_fractions, self._may_be_choices = False, True
-        self._complaint = ""
+        self._parse_error = ""
 
     @property
     def is_numeric(self) -> bool:
-        return not self._complaint
+        return not self._parse_error
 
     @property
     def is_empty(self) -> bool:
@@ -207,18 +207,18 @@ class Column:
 
     @property
     def varies(self) -> bool:
-        return bool(self._numbers.clash or (self._complaint and self._texts.clash))
+        return bool(self._numbers.clash or (self._parse_error and self._texts.clash))
 
     @property
     def changes_in_a_run(self) -> bool:
         """Whether it changes from one row of a trajectory to the very next."""
         return self._numbers.changes_in_a_run or bool(
-            self._complaint and self._texts.changes_in_a_run
+            self._parse_error and self._texts.changes_in_a_run
         )
 
     def add(self, cells: pd.Series, owners: np.ndarray, decimal: str, place: Place) -> np.ndarray:
         """Take a chunk's cells and each one's trajectory. Return their numbers, or NaN."""
-        if self._complaint and self.changes_in_a_run:
+        if self._parse_error and self.changes_in_a_run:
             return np.full(len(cells), np.nan)
         kind = cells.dtype.kind
         if kind in "bf" or (kind in "iu" and not np.abs(cells.array).max() > 2**53):
@@ -239,16 +239,16 @@ class Column:
         codes, texts = spellings(cells)
         parsed = [np.nan if text in MISSING_WORDS else number_in(text, decimal) for text in texts]
         words = np.array([number is None for number in parsed])[codes]
-        if words.any() and not self._complaint:
+        if words.any() and not self._parse_error:
             row = int(words.argmax())
             word = texts[codes[row]]
-            self._complaint = f"{place(row)}, column {self.name!r}: {word!r} is not a number."
-            self._meant_as_numbers = bool(_SPOILED_NUMBER.fullmatch(word))
+            self._parse_error = f"{place(row)}, column {self.name!r}: {word!r} is not a number."
+            self._meant_as_numbers = bool(_MALFORMED_NUMBER.fullmatch(word))
         self._may_be_choices = self._may_be_choices and all(
             text in MISSING_WORDS or text.isdigit() or may_be_choices(text) for text in texts
         )
         self._has_codes = self._has_codes or any(map(CODE.fullmatch, texts))
-        self._boolean = self._boolean and all(t.lower() in _TRUTH or not t for t in texts)
+        self._boolean = self._boolean and all(t.lower() in _BOOLEANS or not t for t in texts)
         if not self._texts.changes_in_a_run:
             known = self._text_codes
             tokens = [known.setdefault(text, len(known)) if text else np.nan for text in texts]
@@ -256,12 +256,12 @@ class Column:
         return np.array(parsed, np.float64)[codes]
 
     def require_numeric(self) -> None:
-        if self._complaint and self._may_be_choices:
-            raise HpckitError(f"{self._complaint} If its comma marks decimals, use --decimal ,")
-        if self._complaint:
+        if self._parse_error and self._may_be_choices:
+            raise HpckitError(f"{self._parse_error} If its comma marks decimals, use --decimal ,")
+        if self._parse_error:
             raise HpckitError(
-                f"{self._complaint} Correct it, mark it as missing with --na, or leave the column "
-                "out by naming the others with --channels."
+                f"{self._parse_error} Correct it, mark it as missing with --na, or leave the "
+                "column out by naming the others with --channels."
             )
 
     def require_plain_text(self, ids: np.ndarray) -> None:
@@ -289,8 +289,10 @@ class Column:
     def per_trajectory(self, count: int) -> np.ndarray:
         numbers = self._numbers.up_to(count)
         if self._has_numbers and self._meant_as_numbers and not self._may_be_choices:
-            raise HpckitError(f"{self._complaint} The rest of the column is: correct it.")
-        if self._complaint or self._has_codes:
+            raise HpckitError(
+                f"{self._parse_error} The column's other values are numbers, so correct this one."
+            )
+        if self._parse_error or self._has_codes:
             texts = list(self._text_codes)
             pairs = zip(self._texts.up_to(count).tolist(), numbers.tolist(), strict=True)
             return np.array([texts[int(t)] if t == t else number_text(n) for t, n in pairs], object)

@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from hpckit.errors import HpckitError
-from hpckit.formats.columns import MISSING_WORDS, Place, looks_numeric, number_in, spellings
+from hpckit.formats.tables.columns import MISSING_WORDS, Place, looks_numeric, number_in, spellings
 
 _TIME_OF_DAY = re.compile(r"\d+:\d\d(:\d\d)?([.,]\d+)?")
 _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?[/-]\d\d?[/-]\d")
@@ -33,8 +33,10 @@ class Clock:
         if not np.isfinite(times).all():
             row = int(np.isfinite(times).argmin())
             found = "missing" if pd.isna(cells.iloc[row]) else repr(str(cells.iloc[row]))
-            hint = " If it is a date, give its spelling with --time-format." * self.gave_seconds
-            raise HpckitError(f"{place(row)}: the time in column {self._name!r} is {found}.{hint}")
+            message = f"{place(row)}: the time in column {self._name!r} is {found}."
+            if self.gave_seconds:
+                message += " If it is a date, give its spelling with --time-format."
+            raise HpckitError(message)
         return times
 
     def _parse(self, texts: list[str], decimal: str, place: Place) -> np.ndarray:
@@ -42,7 +44,8 @@ class Clock:
         if not self._format and (not given or any(map(looks_numeric, given[:10]))):
             return np.array([number_in(text, decimal) for text in texts], np.float64)
         if not self._format and _TIME_OF_DAY.fullmatch(given[0]):
-            padded = ["0:" * (text.count(":") == 1) + text.replace(",", ".") for text in texts]
+            with_hours = (f"0:{text}" if text.count(":") == 1 else text for text in texts)
+            padded = [text.replace(",", ".") for text in with_hours]
             return self._seconds(pd.to_timedelta(pd.Series(padded), errors="coerce"))
         stamps = pd.Series([re.sub(r"(?<=\d)T(?=\d)", " ", text) for text in texts])
         self._format = self._format or self._find_format(stamps[stamps != ""], place)

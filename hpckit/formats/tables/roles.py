@@ -174,7 +174,7 @@ def _ticks_evenly(column: pd.Series) -> bool:
 
 
 def clocks(cells: Mapping[str, pd.Series]) -> list[str]:
-    """The columns that are named as clocks, likeliest first. As channels they swamp the rest.
+    """The columns that are named as clocks, likeliest first. They must not be channels.
 
     One such as `trial_time` must also rise, unlike `reaction_time`.
     """
@@ -289,7 +289,8 @@ def id_columns(
     fields = list(files[0].fields)
     known = [*fields, *columns]
     if options.id:
-        known += [FILE] * (names.find(FILE, known) is None)
+        if names.find(FILE, known) is None:
+            known.append(FILE)
         asked = [names.require(n, known, "id column") for n in names.split_lists(options.id, known)]
         return list(dict.fromkeys([*asked, *more]))
 

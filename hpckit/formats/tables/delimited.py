@@ -1,7 +1,7 @@
 """Stream CSV, TSV and their kin through pandas.
 
-Small files that start alike are parsed as one text, since a call to pandas costs more than one of
-them does.
+Small files with the same header are parsed as one text, since calling pandas takes longer than
+parsing one of them.
 """
 
 import contextlib
@@ -12,11 +12,11 @@ from typing import IO
 import pandas as pd
 
 from hpckit.errors import HpckitError
-from hpckit.formats.columns import MISSING_WORDS, Chunk, blank_rows
 from hpckit.formats.files import SourceFile
-from hpckit.formats.headers import SPACES
-from hpckit.formats.layout import HEAD_BYTES, Layout, layout_of
 from hpckit.formats.options import ReadOptions
+from hpckit.formats.tables.columns import MISSING_WORDS, Chunk, blank_rows
+from hpckit.formats.tables.headers import SPACES
+from hpckit.formats.tables.layout import HEAD_BYTES, Layout, layout_of
 
 _CHUNK_VALUES = 300_000
 _BUNDLE_BYTES = 2 << 20
@@ -127,7 +127,7 @@ class _Parser:
             low_memory=False,
         ):
             *columns, overflow = (column for _, column in frame.items())
-            # Of a first row that is longer still, pandas makes an index.
+            # If the first row is longer still, pandas takes its extra fields for an index.
             shifted = not isinstance(frame.index, pd.RangeIndex)
             if shifted or overflow.count():
                 row = 0 if shifted else overflow.first_valid_index()

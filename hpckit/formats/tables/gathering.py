@@ -1,5 +1,6 @@
 """Gather trajectories from long-format tables: one row for each time step."""
 
+import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -9,17 +10,20 @@ import numpy as np
 import pandas as pd
 
 from hpckit.errors import HpckitError, listing
-from hpckit.formats import delimited, roles
-from hpckit.formats.absent_frames import with_absent_frames
-from hpckit.formats.column_plan import ColumnPlan
-from hpckit.formats.columns import Chunk, Column, blank_rows, is_blank
-from hpckit.formats.dialects import deeplabcut
-from hpckit.formats.files import PARQUET_SUFFIXES, SourceFile
-from hpckit.formats.identities import Identities
+from hpckit.formats.base import TableFormat
+from hpckit.formats.dialects import Dialect, all_dialects
+from hpckit.formats.files import SourceFile
 from hpckit.formats.options import ReadOptions
-from hpckit.formats.reshaping import in_long_format
+from hpckit.formats.sources import all_formats, first_to_recognise
 from hpckit.formats.spool import Spool
-from hpckit.formats.times import Clock
+from hpckit.formats.tables import roles
+from hpckit.formats.tables.absent_frames import with_absent_frames
+from hpckit.formats.tables.column_plan import ColumnPlan
+from hpckit.formats.tables.columns import Chunk, Column, blank_rows, is_blank
+from hpckit.formats.tables.identities import Identities
+from hpckit.formats.tables.reshaping import in_long_format
+from hpckit.formats.tables.times import Clock
+from hpckit.formats.text import Text
 from hpckit.store import names, shapes
 from hpckit.store.trajectories import Trajectories
 
@@ -27,17 +31,10 @@ from hpckit.store.trajectories import Trajectories
 def chunks_of(
     files: Sequence[SourceFile], options: ReadOptions, keep_as_text: Callable[[str], bool]
 ) -> Iterator[Chunk]:
-    for binary, run in itertools.groupby(files, lambda file: file.suffix in PARQUET_SUFFIXES):
-        if binary:
-            from hpckit.formats import parquet
-
-            for file in run:
-                rows_above = 0
-                for cells in parquet.chunks(file, options.channels):
-                    yield (chunk := Chunk.of(file, cells, rows_above))
-                    rows_above += chunk.counts[0]
-        else:
-            yield from delimited.chunks(list(run), options, keep_as_text)
+    """A side table or a table of labels may have any name, and is then taken for text."""
+    formats, text = [f for f in all_formats() if isinstance(f, TableFormat)], Text()
+    for format, run in itertools.groupby(files, lambda f: first_to_recognise(f, formats) or text):
+        yield from format.chunks(list(run), options, keep_as_text)
 
 
 def read_tables(
@@ -64,16 +61,18 @@ def read_frames(
         options = options.model_copy(update={"id": [roles.FILE]})
 
     def chunks() -> Iterator[Chunk]:
-        return in_long_format(map(_frame_as_chunk, files, frames.values()), options)
+        as_chunk = functools.partial(_frame_as_chunk, all_dialects())
+        return in_long_format(map(as_chunk, files, frames.values()), options)
 
     return gather(chunks, files, options, scratch)
 
 
-def _frame_as_chunk(file: SourceFile, frame: pd.DataFrame) -> Chunk:
+def _frame_as_chunk(dialects: list[Dialect], file: SourceFile, frame: pd.DataFrame) -> Chunk:
     if frame.empty or not frame.columns.is_unique:
         raise HpckitError(f"{file.path} needs rows, and columns with distinct names.")
-    if poses := deeplabcut.from_frame(Chunk([file], [len(frame)], {}), frame):
-        return poses
+    for dialect in dialects:
+        if chunk := dialect.from_frame(file, frame):
+            return chunk
     levels = [name for name in frame.index.names if name and name not in frame.columns]
     frame = frame.reset_index(levels) if levels else frame
     cells = {}
@@ -125,12 +124,12 @@ class _Table:
         self.fields = {n: Column(n) for n in self.first_file.fields if n not in plan.ids}
         self.signal = Spool(scratch, max(1, len(plan.spooled)))
         self.time, self.owners = Spool(scratch), Spool(scratch, dtype=np.int32)
-        self.file, self.held_blanks = self.first_file, 0
+        self.file, self.pending_blank_rows = self.first_file, 0
         self.units, self.notes = first.units, dict[str, None]()
 
     def add(self, chunk: Chunk) -> None:
         if chunk.files[0] is not self.file:
-            self.file, self.held_blanks = chunk.files[0], 0
+            self.file, self.pending_blank_rows = chunk.files[0], 0
         self.notes |= dict.fromkeys(chunk.notes)
         for name in chunk.units.keys() & self.units.keys():
             if chunk.units[name] != self.units[name]:
@@ -200,13 +199,13 @@ class _Table:
         blank = blank_rows(cells)
         if not self.plan.time and not self.identities.columns:
             # Nothing else would show that a step is missing, so only those at the end may go.
-            held, kept = self.held_blanks, np.flatnonzero(~blank)
+            held, kept = self.pending_blank_rows, np.flatnonzero(~blank)
             if not len(kept):
-                self.held_blanks += len(blank)
+                self.pending_blank_rows += len(blank)
                 return cells, kept
-            self.held_blanks = len(blank) - 1 - kept[-1]
+            self.pending_blank_rows = len(blank) - 1 - kept[-1]
             positions = np.arange(-held, kept[-1] + 1)
-            if held or self.held_blanks:
+            if held or self.pending_blank_rows:
                 cells = {n: c.reset_index(drop=True).reindex(positions) for n, c in cells.items()}
             return cells, positions
         if blank.any():
@@ -219,7 +218,7 @@ class _Table:
         ids, lengths = self.identities.labels(), self.identities.lengths
         self._refuse_merged_trials(ids)
         self.identities.check(ids, has_time=bool(plan.time))
-        channels, variables, left_out = plan.sorted_out(self.columns, self.fields, ids, lengths)
+        channels, variables, left_out = plan.assign_roles(self.columns, self.fields, ids, lengths)
 
         signal, time = self.signal, self.time if plan.time else None
         if self.identities.runs > len(lengths):

@@ -13,7 +13,7 @@ _MOST_VALUES = 10_000_000
 
 
 def with_absent_frames(trajectories: Trajectories) -> Trajectories:
-    """The time must be frame numbers, and the steps in spools, which take the longer copies."""
+    """The time must be frame numbers. The steps must be in spools, to which longer copies go."""
     stride, spans = 0, []
     for batch in trajectories.batches():
         frames, firsts = batch.times(), batch.offsets[:-1]

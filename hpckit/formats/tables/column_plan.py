@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from hpckit.errors import HpckitError, listing
-from hpckit.formats import roles
-from hpckit.formats.columns import Chunk, Column
 from hpckit.formats.files import SourceFile
 from hpckit.formats.options import ReadOptions
+from hpckit.formats.tables import roles
+from hpckit.formats.tables.columns import Chunk, Column
 from hpckit.store import names
 
-_RESERVED_FOR_STEPS = "time", "obs", "signal", "channel"
+_RESERVED_NAMES = "time", "obs", "signal", "channel"
 
 
 def _has_few_values(cells: pd.Series) -> bool:
@@ -20,7 +20,7 @@ def _has_few_values(cells: pd.Series) -> bool:
 
 
 class ColumnPlan:
-    """The first rows settle the ids and the time. The rest is sorted out after the last row."""
+    """The first rows settle the ids and the time. The other roles wait for the last row."""
 
     def __init__(
         self,
@@ -29,11 +29,8 @@ class ColumnPlan:
         options: ReadOptions,
         more_ids: Sequence[str],
     ) -> None:
-        self._path, self._header, self._stated = (
-            first.files[0].path,
-            list(first.cells),
-            first.stated,
-        )
+        self._path, self._header = first.files[0].path, list(first.cells)
+        self._stated = first.stated
         self._has_chosen_channels = bool(options.channels)
         self.shadowed = [name for name in first.cells if names.find(name, files[0].fields)]
         """The columns that a field of the path stands in for."""
@@ -118,7 +115,7 @@ class ColumnPlan:
         """Whether a column that is named like a task or a track has values to match."""
         return column.holds_labels or column.name in self._levels
 
-    def sorted_out(
+    def assign_roles(
         self,
         columns: Mapping[str, Column],
         fields: Mapping[str, Column],
@@ -137,7 +134,7 @@ class ColumnPlan:
                 if not name.startswith("unnamed "):
                     left_out.append((name, "it is empty"))
             elif name in self._counters and (
-                column.varies or name in _RESERVED_FOR_STEPS or lengths.max() == 1
+                column.varies or name in _RESERVED_NAMES or lengths.max() == 1
             ):
                 left_out.append((name, "it counts time or rows"))
             elif not column.varies and not self._rates_a_named_point(name):

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hpckit.errors import HpckitError, listing
-from hpckit.formats import roles
-from hpckit.formats.columns import (
+from hpckit.formats.dialects import all_dialects
+from hpckit.formats.options import ReadOptions
+from hpckit.formats.tables import roles
+from hpckit.formats.tables.columns import (
     MISSING_WORDS,
     Chunk,
     Stated,
@@ -16,8 +18,6 @@ from hpckit.formats.columns import (
     number_in,
     spellings,
 )
-from hpckit.formats.dialects import mousetrap, sleap, ucr
-from hpckit.formats.options import ReadOptions
 
 _NUMBER_LIST = re.compile(r"[\[(]\s*([-+.\d]|nan|None|np\.)[-+\w\s.,;()]*[\])]")
 _NOT_PART_OF_A_NUMBER = re.compile(r"np\.\w+|[\[\](),;]")
@@ -32,22 +32,25 @@ Series = tuple[np.ndarray, np.ndarray]
 
 def in_long_format(chunks: Iterable[Chunk], options: ReadOptions) -> Iterator[Chunk]:
     """The first rows decide how all are reshaped, so that every chunk gets the same columns."""
-    reshape: Callable[[Chunk], Chunk] | None = None
-    for chunk in chunks:
-        chunk = sleap.with_tracks_named(chunk.reshape(chunk) if chunk.reshape else chunk)
-        if sum(chunk.counts):
-            reshape = reshape or _reshaping(chunk, options)
-            yield reshape(chunk)
+    dialects, reshape = all_dialects(), None
+    for written in chunks:
+        chunk = written.reshape(written) if written.reshape else written
+        if not sum(chunk.counts):
+            continue
+        if reshape is None:
+            known = (dialect.reshaping(chunk, options) for dialect in dialects)
+            reshape = next(filter(None, known), None) or _reshaping(chunk, options)
+        chunk = reshape(chunk)
+        for dialect in dialects:
+            chunk = dialect.amended(chunk)
+        yield chunk
 
 
 def _reshaping(first: Chunk, options: ReadOptions) -> Callable[[Chunk], Chunk]:
-    in_rows = options.time_axis == "last" or (not options.time_axis and ucr.is_archive_file(first))
-    if in_rows and ucr.starts_with_class(first):
-        return lambda chunk: _from_columns(ucr.labelled(chunk))
     lists = {name: _lists(first, name) for name in first.cells if _holds_lists(first.cells[name])}
     if not lists:
         has_clock = options.time_axis is None and _has_numbered_clock(first)
-        return _from_columns if in_rows or has_clock else lambda chunk: chunk
+        return from_columns if options.time_axis == "last" or has_clock else lambda chunk: chunk
     if series := _series_among(lists, first, options):
         return lambda chunk: _from_lists(chunk, series, lists.keys() - series)
     widths = {name: int(lengths.max()) for name, (_, lengths) in lists.items()}
@@ -167,7 +170,7 @@ def _from_lists(chunk: Chunk, names: list[str], others: Collection[str]) -> Chun
         notes.append("rows with empty lists left out")
     chunk = chunk._replace(notes=(*chunk.notes, *notes))
     steps = {name: values for name, (values, _) in series.items()}
-    return mousetrap.in_milliseconds(_unrolled(chunk, steps, lengths, [*names, *others]))
+    return _unrolled(chunk, steps, lengths, [*names, *others])
 
 
 def _numbered_groups(chunk: Chunk) -> dict[str, list[str]]:
@@ -197,7 +200,8 @@ def _has_numbered_clock(chunk: Chunk) -> bool:
     )
 
 
-def _from_columns(chunk: Chunk) -> Chunk:
+def from_columns(chunk: Chunk) -> Chunk:
+    """Take each row for a trajectory, whose steps are in numbered columns."""
     if not (groups := _numbered_groups(chunk)):
         raise HpckitError(
             f"{chunk.files[0].path}: with --time-axis last, a row is a trajectory, in columns "

@@ -1,0 +1,1 @@
+"""What all tables share: finding the header, the ids, the time and the channels."""
