@@ -11,7 +11,6 @@ from hpckit.clustering.options import ClusterOptions
 from hpckit.clustering.partition import Partition, best_partition, stability
 from hpckit.clustering.sources import Criteria, Given
 from hpckit.clustering.streaming import Streaming
-from hpckit.distances.cost import cost_of
 from hpckit.distances.options import DistanceOptions
 from hpckit.engine.cost import PROCESS_BYTES, Cost
 from hpckit.engine.work import Computation, Work
@@ -88,7 +87,7 @@ class Clustering:
         if isinstance(self.source, Criteria):
             streamed = _STREAMED_PAIRS * self._count / (size**2 / 2) if size < self._count else 0
             for criterion in self.source.criteria:
-                part = cost_of(criterion.matrix(self.source.trials.take(slice(size))), slots, timed)
+                part = criterion.matrix(self.source.trials.take(slice(size))).cost(slots, timed)
                 cost += dataclasses.replace(
                     part, parallel_seconds=part.parallel_seconds * (1 + streamed)
                 )

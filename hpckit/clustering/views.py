@@ -10,7 +10,6 @@ import numpy as np
 
 from hpckit.clustering.partition import Partition
 from hpckit.clustering.sources import Criteria, Fitted
-from hpckit.distances.dtw import Dtw
 from hpckit.kernels.medoids import submatrix
 from hpckit.store.trajectories import Trajectories
 
@@ -52,7 +51,7 @@ def _plane(distances: np.ndarray) -> np.ndarray:
 
 
 def trajectories(source: Criteria, medoids: np.ndarray, seed: int) -> Variables:
-    """The first medoids' steps, and under DTW each channel's share of the distance."""
+    """The first medoids' steps, and each channel's share of the distance if there are paths."""
     from hpckit.store.deferred import deferred
 
     channels = source.parameters["channels"]
@@ -62,7 +61,7 @@ def trajectories(source: Criteria, medoids: np.ndarray, seed: int) -> Variables:
         "medoid_signal": (("medoid_step", "channel"), firsts.values()),
         "medoid_steps": ("drawn_medoid", firsts.lengths),
     }
-    if not isinstance(source.fitted[0].measure, Dtw) or not any(f.mean for f in source.fitted):
+    if not source.fitted[0].measure.metric.has_paths or not any(f.mean for f in source.fitted):
         return views
     trials = source.trials.with_channels(channels)
     pairs = np.random.default_rng([seed, 2]).integers(len(trials), size=(_MOST_PAIRS, 2))

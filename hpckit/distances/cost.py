@@ -1,4 +1,4 @@
-"""Estimate what a matrix takes, from a short timing of its own kernel on this CPU."""
+"""Estimate what a matrix takes, from a short timing of its kernel on this CPU."""
 
 import math
 import tempfile
@@ -30,7 +30,7 @@ def cost_of(matrix: "Matrix", slots: int, timed: bool) -> Cost:
     """Without `timed`, the seconds are the kernels' nominal ones."""
     sides, itemsize = matrix.sides, np.dtype(matrix.options.dtype).itemsize
     width = len(sides[0].channels)
-    stand_in = Survey(np.zeros(width), np.ones(width), np.zeros(width), np.ones(width), [])
+    stand_in = Survey(np.zeros(width), np.ones(width), np.zeros(width), np.ones((1, width)), [])
     measure = matrix.measure(matrix.fit(stand_in, roughly=True))
     tiling = matrix.tiling(measure, slots)
     costs = tiling.costs(measure, *as_pair(sides))

@@ -5,7 +5,7 @@ import inspect
 import operator
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, create_model, model_validator
 from pydantic.fields import FieldInfo
@@ -69,14 +69,42 @@ class MmdOptions(MmdMetric, ScaleOptions):
     """Those of a group test's distances."""
 
 
-def options_of(metrics: Iterable[str]) -> type[Parameters]:
+class _DistinctNames(Parameters):
+    shared_names: ClassVar[tuple[str, ...]] = ("seed",)
+    """Its own fields that mean the same as a metric's option of that name."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_clashes(cls, values: Any) -> Any:
+        for metric, option in _clashes(cls):
+            raise ValueError(
+                f"The metric {metric} has an option {option!r}, and hpckit uses that name for "
+                "something else. Rename the option, or uninstall the metric's package."
+            )
+        return values
+
+
+@functools.cache
+def _clashes(model: type[_DistinctNames]) -> list[tuple[str, str]]:
+    names = [name for base in model.__mro__ for name in inspect.get_annotations(base)]
+    return [
+        (metric, option)
+        for metric, declared in DECLARED.items()
+        for option in declared.model_fields
+        if names.count(option) > 1 and option not in model.shared_names
+    ]
+
+
+def options_of(metrics: Iterable[str], without: Iterable[str] = ()) -> type[Parameters]:
     """A model with a field for each option of these metrics."""
     declarations: dict[str, dict[str, FieldInfo]] = {}
     for metric in metrics:
         for name, field in DECLARED[metric].model_fields.items():
             declarations.setdefault(name, {})[metric] = field
-    fields: dict[str, Any] = {name: _merged(by_metric) for name, by_metric in declarations.items()}
-    return create_model("OptionsOfMetrics", __base__=Parameters, **fields)
+    fields: dict[str, Any] = {
+        name: _merged(by_metric) for name, by_metric in declarations.items() if name not in without
+    }
+    return create_model("OptionsOfMetrics", __base__=_DistinctNames, **fields)
 
 
 def _merged(by_metric: Mapping[str, FieldInfo]) -> tuple[Any, Any]:
@@ -91,18 +119,6 @@ def _merged(by_metric: Mapping[str, FieldInfo]) -> tuple[Any, Any]:
         types.append(None)
     description = " ".join(f"{', '.join(names)}: {text}" for text, names in users.items())
     return functools.reduce(operator.or_, types), Field(default=default, description=description)
-
-
-@functools.cache
-def require_distinct_names(model: type[Parameters], metric: str) -> None:
-    """Refuse a metric's option that `model` uses for something else. Any seed is just a seed."""
-    declared = [name for base in model.__mro__ for name in inspect.get_annotations(base)]
-    for option in DECLARED[metric].model_fields:
-        if option != "seed" and declared.count(option) > 1:
-            raise ValueError(
-                f"The metric {metric} has an option {option!r}, and hpckit uses that name for "
-                "something else. Rename it in the metric's declaration."
-            )
 
 
 if TYPE_CHECKING:
@@ -134,7 +150,6 @@ class _OneMetric(MetricOptions):
             if not _takes(DECLARED[self.metric], option):
                 users = ", ".join(name for name in DECLARED if _takes(DECLARED[name], option))
                 raise ValueError(f"The option {option!r} is for {users}, not {self.metric}.")
-        require_distinct_names(type(self), self.metric)
         metric = self.chosen_metric()
         if self.device == "cuda" and (obstacle := metric.gpu_obstacle(self.metric)):
             raise ValueError(obstacle)

@@ -27,7 +27,7 @@ class Survey:
     """The standard deviation, and exactly zero for a constant."""
     typical: np.ndarray
     """The median of a sample. Unlike the mean, no stray huge value can move it."""
-    typical_spread: np.ndarray
+    sample: np.ndarray
     digests: list[str]
 
     @classmethod
@@ -57,7 +57,7 @@ class Survey:
         spread, sample = np.sqrt(np.maximum(squares, 0) / count), np.concatenate(samples)
         spread[spread <= moments.ROUNDING_NOISE * np.abs(mean)] = 0
         typical = np.sort(sample, axis=0)[(len(sample) - 1) // 2]
-        return cls(mean, spread, typical, np.median(np.abs(sample - typical), axis=0), digests)
+        return cls(mean, spread, typical, sample, digests)
 
     def pooled(self, rotations: Rotations, channels: Sequence[str]) -> Self:
         """Give all the coordinates of a circle or sphere one spread, or scaling would bend it.
@@ -93,7 +93,8 @@ class Scaling:
         elif scale == "zscore":
             gain = np.divide(gain, survey.spread, out=np.zeros_like(gain), where=survey.spread > 0)
         elif dtype == "float32":
-            widest, usual = (survey.spread * gain).max(), (survey.typical_spread * gain).max()
+            typical_spread = np.median(np.abs(survey.sample - survey.typical), axis=0)
+            widest, usual = (survey.spread * gain).max(), (typical_spread * gain).max()
             if 0 < usual < widest / _FLOAT32_RANGE:
                 raise HpckitError(
                     "A few values are so much larger than the rest that float32 cannot hold both. "

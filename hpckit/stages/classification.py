@@ -85,7 +85,7 @@ class Classification:
     def computation(self) -> Computation:
         def request() -> dict[str, Any]:
             checks = self.validation and [self.validation.unit, self.validation.folds]
-            return self.options.model_dump(mode="json") | {
+            return self.options.identity() | {
                 "label": self.label,
                 "exemplars_digest": [self.exemplars.digest(), self.settings],
                 "cross-validation": checks,

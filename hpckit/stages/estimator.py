@@ -43,7 +43,7 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
 
     Args:
         preset: "paper" is the authors' exact rule. Other options override its parts.
-        method: "mmd", "centroid" or "dtw".
+        method: "mmd", "centroid", or a metric such as "dtw" under which the nearest exemplars vote.
         rules: "paper", None, or the stages that each value of a variable allows, such as
             `{"landing": {"crash": [1], "landed": [1, 2]}}`.
         channels: The channels to use. Default: all of the exemplars'.
@@ -57,8 +57,9 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
         nearest: How many of a stage's nearest exemplars stand for it, or "all". Default: chosen
             with the bandwidth.
         unbiased: Remove the advantage of a stage that has more exemplars. Default: yes.
-        k: How many exemplars vote under DTW.
-        window: The DTW window.
+        k: How many exemplars vote under a metric.
+        window: The window of a metric that has one, such as DTW.
+        metric_params: The metric's other options, such as `{"normalize": True}`.
 
     Attributes:
         classes_: The stages.
@@ -81,16 +82,19 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
         unbiased: bool | None = None,
         k: int = 1,
         window: int | None = None,
+        metric_params: Mapping[str, Any] | None = None,
     ) -> None:
         self.preset, self.method, self.rules, self.channels = preset, method, rules, channels
         self.scale, self.weights, self.embedding, self.length = scale, weights, embedding, length
         self.sigma, self.nearest, self.unbiased = sigma, nearest, unbiased
-        self.k, self.window = k, window
+        self.k, self.window, self.metric_params = k, window, metric_params
 
     def _options(self) -> ClassifierOptions:
-        own = {name: getattr(self, name) for name in ClassifierOptions.model_fields}
+        fields = ClassifierOptions.model_fields
+        values = {name: value for name, value in vars(self).items() if name in fields}
         scale = None if self.scale == "auto" else self.scale or "none"
-        return ClassifierOptions.checked(**own | {"scale": scale, "rules": self.rules or "none"})
+        values |= {"scale": scale, "rules": self.rules or "none", **(self.metric_params or {})}
+        return ClassifierOptions.checked(**values)
 
     def _exemplars(self, dataset: Any, stages: Any) -> Exemplars:
         reading = ReadOptions.checked(channels=self.channels)
@@ -200,10 +204,10 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
     def load(cls, path: str | os.PathLike) -> Self:
         """Read a saved classifier, or the one that made a stored classification."""
         model = Model.load(Path(path).expanduser())
-        own: dict[str, Any] = model.options.given() | {
-            "channels": list(model.exemplars.trials.channels)
-        }
-        return cls(**own)._adopt(model)
+        given, parameters = model.options.given(), cls().get_params()
+        others = {name: given.pop(name) for name in given.keys() - parameters.keys()}
+        channels = list(model.exemplars.trials.channels)
+        return cls(**given, channels=channels, metric_params=others or None)._adopt(model)
 
 
 def _engine(client: Any = None, **compute: Any) -> Engine:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from hpckit.distances.dtw import Dtw
-from hpckit.distances.options import DistanceOptions
+from hpckit.distances.measure import Measure
 from hpckit.distances.scaling import Scaling
 from hpckit.errors import HpckitError, listing
 from hpckit.stages.feasibility import denied, feasible_stages
@@ -119,8 +118,12 @@ class Model:
         return Novelty(self._compared.trials, self._stages, Scaling(**self.settings["novelty"]))
 
     @functools.cached_property
-    def _dtw(self) -> Dtw:
-        return Dtw(DistanceOptions(window=self.options.window), Scaling(**self.settings["scaling"]))
+    def _voting_measure(self) -> Measure | None:
+        if not (metric := self.options.voting_metric()):
+            return None
+        metric = metric.model_copy(update=self.settings.get("fitted"))
+        scaling = Scaling(**self.settings["scaling"])
+        return metric.measure(scaling, "float64", "cpu", [self._compared.trials])
 
     @functools.cached_property
     def _to_means(self) -> Callable[[Trajectories], np.ndarray]:
@@ -139,10 +142,10 @@ class Model:
         return distances
 
     def _measure(self, trials: Trajectories, feasible: np.ndarray) -> tuple[np.ndarray, Any]:
-        """The distance to each stage and, under DTW, its votes."""
-        if self.options.method != "dtw":
+        """The distance to each stage and, under a metric, its votes."""
+        if not (measure := self._voting_measure):
             return self._to_means(trials), None
-        matrix, codes = self._dtw(trials, self._compared.trials), self.exemplars.codes
+        matrix, codes = measure(trials, self._compared.trials), self.exemplars.codes
         least = [matrix[:, own].min(axis=1, initial=np.inf) for own in self._stages]
         order = np.where(feasible[:, codes], matrix, np.inf).argsort(axis=1, kind="stable")
         voters = codes[order[:, : self.options.k], None] == np.arange(len(self._stages))
@@ -151,9 +154,9 @@ class Model:
     def seconds(self, trials: Trajectories) -> np.ndarray:
         """Roughly what each trial takes on one core."""
         reading = 5e-6 + 3e-9 * len(trials.channels) * trials.lengths
-        if self.options.method == "dtw":
-            others = self._dtw.workloads(self.exemplars.trials).sum()
-            return reading + self._dtw.workloads(trials) * others
+        if measure := self._voting_measure:
+            others = measure.workloads(self.exemplars.trials).sum()
+            return reading + measure.workloads(trials) * others
         space = space_of(self.settings)
         pairs = space.length**2 if space.embedding == "states" else space.width
         return (

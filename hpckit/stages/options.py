@@ -1,11 +1,12 @@
 """How a classifier decides, and how it is checked."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, RootModel, model_validator
 
-from hpckit.distances.options import Weights
+from hpckit.distances.declaration import Metric
+from hpckit.distances.options import DECLARED, Weights, options_of
 from hpckit.parameters import Names, Parameters
 
 _PRESETS: dict[str | None, dict[str, Any]] = {
@@ -19,11 +20,27 @@ _PRESETS: dict[str | None, dict[str, Any]] = {
         "unbiased": False,
     },
 }
-_OWN_OPTIONS = {
+_RULE_OPTIONS = {
     "mmd": ("embedding", "length", "sigma", "nearest", "unbiased"),
     "centroid": ("length",),
-    "dtw": ("k", "window"),
 }
+_VOTING_METRICS = [name for name in DECLARED if name not in _RULE_OPTIONS]
+"""The other methods: the nearest exemplars under the metric of that name vote."""
+
+if TYPE_CHECKING:
+
+    class _OfVotingMetrics(Parameters): ...
+else:
+    # A classification's seed draws its exemplars, and must not change the rule.
+    _OfVotingMetrics = options_of(_VOTING_METRICS, without=["seed"])
+
+_METHOD_OPTIONS = _RULE_OPTIONS | {
+    name: ("k", *(option for option in DECLARED[name].model_fields if option != "seed"))
+    for name in _VOTING_METRICS
+}
+_SPECIFIC = list(dict.fromkeys(name for names in _METHOD_OPTIONS.values() for name in names))
+_STORED_WHEN_SET = _OfVotingMetrics.model_fields.keys() - {"window", *_RULE_OPTIONS["mmd"]}
+"""Left out of a request while at their defaults, so that a new metric outdates no stored result."""
 
 
 def _text_keys(value: Any) -> Any:
@@ -40,12 +57,14 @@ class RuleFile(RootModel[RuleTable], defer_build=True):
     pass
 
 
-class ClassifierOptions(Parameters):
+class ClassifierOptions(_OfVotingMetrics):
+    shared_names = "length", "sigma"
+
     preset: Literal["paper"] | None = None
     """The authors' exact rule, in place of one that is fitted to the exemplars."""
 
-    method: Literal["mmd", "centroid", "dtw"] = "mmd"
-    """The least MMD, the nearest centroid, or a vote of the nearest exemplars under DTW."""
+    method: Literal[*_METHOD_OPTIONS] = "mmd"  # type: ignore[valid-type]
+    """The least MMD, the nearest centroid, or a vote of the nearest exemplars under a metric."""
 
     rules: Literal["paper", "none"] | RuleTable = "paper"
     """The stages that a trial may have: the paper's rules on `landing`, none, or a table."""
@@ -77,25 +96,41 @@ class ClassifierOptions(Parameters):
     """MMD: remove the advantage of a stage that has more exemplars. Default: yes."""
 
     k: int = Field(default=1, ge=1)
-    """DTW: how many exemplars vote."""
-
-    window: int | None = Field(default=None, ge=0)
-    """DTW: how many steps a match may stray from the diagonal."""
+    """Under a metric: how many exemplars vote."""
 
     @model_validator(mode="after")
     def _fit_the_method(self) -> Self:
-        for name in {name for names in _OWN_OPTIONS.values() for name in names}:
-            is_set = getattr(self, name) != ClassifierOptions.model_fields[name].default
-            if is_set and name not in _OWN_OPTIONS[self.method]:
+        for name in self._changed():
+            if name not in _METHOD_OPTIONS[self.method]:
                 raise ValueError(f"The option {name!r} is not for the method {self.method}.")
-        if self.method == "dtw" and self.resolved()["scale"] == "flat":
-            raise ValueError("DTW does not flatten trials. Leave out the preset, or set a scale.")
+        if self.voting_metric() and self.resolved()["scale"] == "flat":
+            raise ValueError(
+                f"The method {self.method} does not flatten trials. Leave out the preset, or set "
+                "a scale."
+            )
         if self.embedding == "views" and not self._suit_views():
             raise ValueError(
                 "The embedding 'views' scales each channel by itself, and uses all exemplars. "
                 "Leave out the preset, the scale and nearest."
             )
         return self
+
+    def _changed(self) -> dict[str, Any]:
+        """The options of single methods that are not at their defaults."""
+        fields, values = ClassifierOptions.model_fields, vars(self)
+        return {name: values[name] for name in _SPECIFIC if values[name] != fields[name].default}
+
+    def voting_metric(self) -> Metric | None:
+        """The metric under which the nearest exemplars vote, if that is the method."""
+        if self.method in _RULE_OPTIONS:
+            return None
+        values = {name: value for name, value in self._changed().items() if name != "k"}
+        return DECLARED[self.method].checked(**values)
+
+    def identity(self) -> dict[str, Any]:
+        values = self.model_dump(mode="json", exclude=_STORED_WHEN_SET - self._changed().keys())
+        metric = self.voting_metric()
+        return values | {"revision": metric.revision} if metric and metric.revision else values
 
     def _suit_views(self) -> bool:
         resolved = self.resolved()
@@ -111,17 +146,17 @@ class ClassifierOptions(Parameters):
 
     def resolved(self) -> dict[str, Any]:
         """The options of this method, with the preset's where none is given. None is still open."""
-        names = "method", "scale", *_OWN_OPTIONS[self.method]
-        own = {name: getattr(self, name) for name in names}
-        preset = _PRESETS[self.preset]
-        return {name: preset.get(name) if value is None else value for name, value in own.items()}
+        preset, unset = _PRESETS[self.preset], _STORED_WHEN_SET - self._changed().keys()
+        names = "method", "scale", *_METHOD_OPTIONS[self.method]
+        given = {name: getattr(self, name) for name in names if name not in unset}
+        return {name: preset.get(name) if value is None else value for name, value in given.items()}
 
     def baseline(self) -> "ClassifierOptions":
         """The nearest-centroid rule that sees the same data."""
         shared = "preset", "rules", "scale", "weights"
         length = self.length if self.embedding in (None, "path") else None
-        own = {name: getattr(self, name) for name in shared}
-        return ClassifierOptions.checked(method="centroid", length=length, **own)
+        values = {name: getattr(self, name) for name in shared}
+        return ClassifierOptions.checked(method="centroid", length=length, **values)
 
 
 class ValidationOptions(Parameters):

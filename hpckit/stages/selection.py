@@ -65,12 +65,16 @@ def settle(exemplars: Exemplars, options: ClassifierOptions) -> Settings:
     trials, survey = exemplars.trials, Survey.of([exemplars.trials]).pooled(rotations, channels)
     weights = rotations.weights(channel_weights(options.weights, channels), channels)
     scales = {"scaling": settings["scale"], "novelty": "trajectory" if by_trial else "zscore"}
+    metric = options.voting_metric()
+    may_shift = metric is None or metric.ignores_shifts
     for name, scale in scales.items():
-        settings[name] = dataclasses.asdict(Scaling.fit(survey, scale, weights, "float64"))
+        scaling = Scaling.fit(survey, scale, weights, "float64", may_shift)
+        settings[name] = dataclasses.asdict(scaling)
     if settings["scale"] == "flat":
         settings["scaling"]["centre"] = [0.0] * len(weights)
-    if options.method == "dtw":
-        return settings
+    if metric:
+        chosen = metric.fit(Scaling(**settings["scaling"]), [trials])
+        return settings | {"fitted": chosen} if chosen else settings
 
     def sized(embedding: str) -> int:
         length = settings["length"] or min(int(trials.lengths.max()), _LONGEST[embedding])
