@@ -29,6 +29,7 @@ test-slurm: .venv/ready
 
 schemas: .venv/ready
 	$(BIN)/python -m hpckit.workflow.schemas schemas
+	$(BIN)/python -m hpckit.keyword_types
 
 lint: .venv/ready
 	$(BIN)/ruff check

@@ -73,10 +73,10 @@ def hpckit_classify(x, y, singly=False, **options):
 def hpckit_features(paths):
     """From a store to a store."""
     from hpckit.engine.options import ComputeOptions
-    from hpckit.workflow.actions import perform_alone
-    from hpckit.workflow.steps import FeaturesStep
+    from hpckit.manipulation.analysis import Features
+    from hpckit.workflow.performing import perform_alone
 
-    step, output = FeaturesStep(run="features", source=paths), Path(f"{paths[0]}-features")
+    step, output = Features(source=paths), Path(f"{paths[0]}-features")
     return lambda: perform_alone(step, output, ComputeOptions(threads=1), True)["trajectories"]
 
 

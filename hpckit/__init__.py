@@ -7,19 +7,20 @@ from hpckit.errors import HpckitError
 from hpckit.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from hpckit.analysis.public import open_result, plot, table, write_report
     from hpckit.clustering.public import cluster, sample
-    from hpckit.distances.public import dtw_matrix, dtw_path, mmd_matrix, neighbors
+    from hpckit.distances.public import distance_matrix, dtw_matrix, dtw_path, mmd_matrix, neighbors
     from hpckit.engine.cluster import slurm_cluster
     from hpckit.formats.datasets import from_arrays, read, select, write
     from hpckit.manipulation.public import features, keyframes
     from hpckit.preferences.label_store import LabelStore
     from hpckit.preferences.protocol import Labeling
-    from hpckit.preferences.ranking import fit_preferences
+    from hpckit.preferences.public import fit_preferences
+    from hpckit.simulation.public import simulate
     from hpckit.stages.estimator import StageClassifier
     from hpckit.statistics.public import mmd_test
-    from hpckit.studies.running import study
+    from hpckit.studies.public import study
     from hpckit.workflow.running import run
-    from hpckit.workflow.simulating import simulate
 
 __all__ = [
     "HpckitError",
@@ -28,6 +29,7 @@ __all__ = [
     "StageClassifier",
     "__version__",
     "cluster",
+    "distance_matrix",
     "dtw_matrix",
     "dtw_path",
     "features",
@@ -37,6 +39,8 @@ __all__ = [
     "mmd_matrix",
     "mmd_test",
     "neighbors",
+    "open_result",
+    "plot",
     "read",
     "run",
     "sample",
@@ -44,33 +48,42 @@ __all__ = [
     "simulate",
     "slurm_cluster",
     "study",
+    "table",
     "write",
+    "write_report",
 ]
 
 # Imported on first use, so that `import hpckit` and `hpckit --help` stay quick.
-_HOMES = {
-    **dict.fromkeys(
-        ["dtw_matrix", "dtw_path", "mmd_matrix", "neighbors"], "hpckit.distances.public"
-    ),
-    "mmd_test": "hpckit.statistics.public",
-    **dict.fromkeys(["from_arrays", "read", "select", "write"], "hpckit.formats.datasets"),
-    **dict.fromkeys(["cluster", "sample"], "hpckit.clustering.public"),
-    **dict.fromkeys(["features", "keyframes"], "hpckit.manipulation.public"),
-    "fit_preferences": "hpckit.preferences.ranking",
-    "Labeling": "hpckit.preferences.protocol",
-    "LabelStore": "hpckit.preferences.label_store",
-    "study": "hpckit.studies.running",
-    "StageClassifier": "hpckit.stages.estimator",
-    "run": "hpckit.workflow.running",
-    "simulate": "hpckit.workflow.simulating",
-    "slurm_cluster": "hpckit.engine.cluster",
+_NAMES_BY_MODULE = {
+    "analysis.public": "open_result plot table write_report",
+    "clustering.public": "cluster sample",
+    "distances.public": "distance_matrix dtw_matrix dtw_path mmd_matrix neighbors",
+    "engine.cluster": "slurm_cluster",
+    "formats.datasets": "from_arrays read select write",
+    "manipulation.public": "features keyframes",
+    "preferences.label_store": "LabelStore",
+    "preferences.protocol": "Labeling",
+    "preferences.public": "fit_preferences",
+    "simulation.public": "simulate",
+    "stages.estimator": "StageClassifier",
+    "statistics.public": "mmd_test",
+    "studies.public": "study",
+    "workflow.running": "run",
 }
+_HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    def __getattr__(name: str) -> object:
+        if name in _HOMES:
+            return getattr(importlib.import_module(f"hpckit.{_HOMES[name]}"), name)
+        from hpckit.registry import ANALYSES
+
+        verb = name.replace("_", "-")
+        if not name.startswith("_") and not ANALYSES.is_built_in(verb) and verb in ANALYSES:
+            return importlib.import_module("hpckit.analysis.python").function_for(ANALYSES[verb])
         raise AttributeError(f"module 'hpckit' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -1,10 +1,12 @@
 """The base of the parameter models, which give keywords, command flags and job keys alike."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar, get_args
+from types import NoneType, UnionType
+from typing import Annotated, Any, Self, TypeVar, Union, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -36,6 +38,41 @@ def _as_names(value: Any) -> list[str]:
 
 Names = Annotated[list[str], BeforeValidator(_as_names, json_schema_input_type=str | list[str])]
 """One name or several."""
+
+
+def typed_value(value: Any) -> Any:
+    """Job files and flags give text, and a function expects 20, 0.5 and true as what they spell."""
+    if isinstance(value, Mapping):
+        return {str(key): typed_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range) or hasattr(value, "tolist"):
+        plain = value.tolist() if hasattr(value, "tolist") else list(value)
+        return list(map(typed_value, plain)) if isinstance(plain, list) else plain
+    if isinstance(value, str):
+        text = {"True": "true", "False": "false"}.get(value, value)
+        try:
+            return json.loads(
+                "0" + text if text[:1] == "." and text[1:].isdigit() else text, parse_constant=str
+            )
+        except (ValueError, RecursionError):
+            return value
+    if value is not None and not isinstance(value, int | float):
+        raise ValueError(
+            f"A parameter is a number, text, a list or a mapping, not {type(value).__name__}."
+        )
+    return value
+
+
+def assignments(value: Any) -> Any:
+    """Also take the command line's spelling: ["n=10,20", "effect=0.5"]."""
+    if not isinstance(value, list):
+        return value
+    if not all("=" in str(word) for word in value):
+        raise ValueError(f"Write each parameter as name=value, not as {value}.")
+    return dict(word.split("=", 1) for word in value)
+
+
+Values = Annotated[dict[str, Any], BeforeValidator(lambda value: typed_value(assignments(value)))]
+"""The keywords of a user's function."""
 
 
 def expanded(path: str) -> str:
@@ -74,6 +111,19 @@ def named_or_described(names: Any, inline: Any) -> Any:
     return Annotated[
         forms | Annotated[names, Tag("a name")] if names else forms, Discriminator(form)
     ]
+
+
+def union_members(annotation: Any) -> tuple[list[Any], list[Any]]:
+    """The types that an annotation allows beside None, and all that they are annotated with."""
+    if get_origin(annotation) is Annotated:
+        members, metadata = union_members(get_args(annotation)[0])
+        for item in get_args(annotation)[1:]:
+            metadata += getattr(item, "metadata", [item])
+        return members, metadata
+    if get_origin(annotation) not in (Union, UnionType):
+        return [] if annotation is NoneType else [annotation], []
+    parts = list(map(union_members, get_args(annotation)))
+    return [m for members, _ in parts for m in members], [m for _, items in parts for m in items]
 
 
 class UnknownOptionError(HpckitError):
@@ -124,11 +174,6 @@ def first_problem(error: ValidationError, key: str | None = None) -> str:
         return str(context["error"])
     if kind == "missing":
         return f"The option {place[-1]!r} is required."
-    if kind == "union_tag_not_found":
-        return f"The option {context['discriminator']} is required."
-    if kind == "union_tag_invalid":
-        known = context["expected_tags"].replace("'", "").split(", ")
-        return f"There is no kind of step {context['tag']!r}. {suggestion(context['tag'], known)}"
     names = [part for part in place if isinstance(part, str) and part.isidentifier()]
     name = key or (names[-1 if "a mapping" in place else 0] if names else "")
     return f"Bad value {problem['input']!r:.80} for {name!r}. {problem['msg']}."

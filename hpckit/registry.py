@@ -47,6 +47,9 @@ class Registry:
                 "Mend or uninstall its package."
             ) from error
 
+    def is_built_in(self, name: str) -> bool:
+        return name in self._built_in
+
     def all(self) -> dict[str, Any]:
         return {name: self[name] for name in self._targets}
 
@@ -62,8 +65,28 @@ def _entry_points() -> Any:
 ANALYSES = Registry(
     "hpckit.analyses",
     "kind of step",
-    {},
+    {
+        "simulate": "hpckit.simulation.analysis:Simulate",
+        "import": "hpckit.analysis.importing:Import",
+        "distances": "hpckit.distances.analysis:Distances",
+        "neighbors": "hpckit.distances.analysis:Neighbors",
+        "warp": "hpckit.distances.analysis:Warp",
+        "compare": "hpckit.statistics.analysis:Compare",
+        "classify": "hpckit.stages.analysis:Classify",
+        "features": "hpckit.manipulation.analysis:Features",
+        "cluster": "hpckit.clustering.analysis:Cluster",
+        "sample": "hpckit.clustering.analysis:Sample",
+        "rank": "hpckit.preferences.analysis:Rank",
+        "study": "hpckit.studies.analysis:MonteCarlo",
+        "call": "hpckit.analysis.calling:Call",
+        "export": "hpckit.analysis.presenting:Export",
+        "report": "hpckit.analysis.presenting:Report",
+    },
 )
+KINDS = Registry(
+    "hpckit.kinds", "kind of store", {"browser study": "hpckit.web.kinds:BROWSER_STUDY"}
+)
+"""Those that no analysis gives."""
 METRICS = Registry(
     "hpckit.metrics",
     "metric",

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from hpckit.cli import app, main
+from hpckit.cli import add_verbs, app, main
 from hpckit.documents import read_document
 from hpckit.web.options import LabellingFile
 
@@ -42,6 +42,7 @@ def test_examples_run(here, page):
             exec(code, {})
         elif language == "console":
             for line in re.findall(r"^hpckit (.*)", code.replace("\\\n", ""), re.M):
+                add_verbs()
                 app.parse_args(shlex.split(line, comments=True))
         elif language == "sh":
             for line in code.replace("\\\n", "").splitlines():

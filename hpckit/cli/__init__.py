@@ -5,9 +5,20 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from hpckit.cli import analysis_commands, job_commands, step_commands, web_commands  # noqa: F401 (their verbs)
+from hpckit.cli import info_commands, job_commands, web_commands  # noqa: F401 (their verbs)
 from hpckit.cli.app import app
+from hpckit.cli.verbs import verb_for
 from hpckit.errors import HpckitError, explained_os_errors, harmless
+from hpckit.registry import ANALYSES
+
+
+def add_verbs(wanted: str | None = None) -> None:
+    """Give the command the verb of the `wanted` analysis, or if it has no such verb, of each."""
+    if wanted and wanted in app and not wanted.startswith("-"):
+        return
+    for name in [wanted] if wanted and wanted in ANALYSES else ANALYSES.names():
+        if name not in app:
+            app.command(verb_for(ANALYSES[name]), name=name)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -23,6 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             signal.signal(number, signal.default_int_handler)
     try:
         with explained_os_errors():
+            add_verbs(next(iter(sys.argv[1:] if arguments is None else arguments), None))
             app(arguments)
             sys.stdout.flush()
     except CycloptsError as error:

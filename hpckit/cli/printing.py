@@ -13,21 +13,15 @@ def _lines(key: str, value: Any) -> list[str]:
         return [f"{value['text']}, {value['tasks_per_second']:.3g} tasks/s"]
     if key == "error":
         return value.splitlines()
-    if key in (
-        "variables",
-        "steps",
-        "slurm_jobs",
-        "checks",
-        "groups",
-        "clusters",
-        "power",
-        "means",
-        "smallest",
-    ) and isinstance(value, Mapping):
+    if isinstance(value, Mapping) and any(
+        isinstance(v, Mapping | str | list) for v in value.values()
+    ):
         return [f"{name}: {value_text(text)}" for name, text in value.items()]
     if key == "shape":
         return [" x ".join(map(value_text, value))]
-    return value if key in ("notes", "design") else [value_text(value)] * (value != [])
+    if key in ("notes", "design") and isinstance(value, list):
+        return value
+    return [] if value in ([], {}) else [value_text(value)]
 
 
 def print_summary(summary: Mapping[str, Any], as_json: bool) -> None:

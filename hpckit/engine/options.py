@@ -1,7 +1,7 @@
 """Where tasks run. None of this is part of a result's identity."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -44,3 +44,8 @@ class ComputeOptions(Parameters):
 
         profile = read_document(self.cluster, Profile)
         return profile.model_copy(update={"workers": self.workers}) if self.workers else profile
+
+
+class ClientOptions(ComputeOptions):
+    client: Any = None
+    """A Dask client to run on."""

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
 from hpckit.errors import HpckitError, explained_os_errors, suggestion
 from hpckit.formats.importing import import_store, stream, trajectories_of
 from hpckit.formats.options import ReadOptions
+from hpckit.signatures import keywords_of
 from hpckit.store.in_memory import from_series, in_order_of, loaded, to_dataset
 from hpckit.store.trajectories import Trajectories
 from hpckit.store.trajectory_store import steps_of
@@ -17,44 +18,38 @@ from hpckit.store.trajectory_store import steps_of
 if TYPE_CHECKING:
     import xarray as xr
 
+    from hpckit.keywords import ReadKeywords, Source
 
+
+@keywords_of(ReadOptions)
 @explained_os_errors()
-def read(
-    source: Any,
-    *,
-    id: str | Sequence[str] | None = None,
-    time: str | None = None,
-    channels: str | Sequence[str] | None = None,
-    **options: Any,
-) -> "xr.Dataset":
+def read(source: "Source", **keywords: Unpack["ReadKeywords"]) -> "xr.Dataset":
     """Read a store, files or a long-format DataFrame into memory.
 
     Args:
         source: A store, a file, a folder, a pattern such as `P{participant}/trial_{trial}.csv`,
             a list of those, or a DataFrame.
-        id: The columns or path fields that together identify a trajectory.
-        time: The time column, or "none" to keep the rows in file order.
-        channels: The channels to keep.
-        **options: `variables`, `rename`, `where`, `align`, `missing`, `max_gap`, `na`,
-            `channel_kinds`, `time_axis`, `separator`, `decimal`, `encoding` and `time_format`,
-            as in `hpckit.formats.options.ReadOptions`.
 
     Returns:
         A ragged Dataset: `signal(obs, channel)`, `time(obs)`, `n_steps(trajectory)`, and each
         per-trajectory variable.
+
+    Examples:
+        >>> table = pd.DataFrame({"trial": [1, 1, 2, 2, 2], "x": [0, 1, 0, 2, 4]})
+        >>> hk.read(table)["n_steps"].values.tolist()
+        [2, 3]
     """
-    reading = ReadOptions.checked(id=id, time=time, channels=channels, **options)
-    return to_dataset(loaded(*stream(source, reading)))
+    return to_dataset(loaded(*stream(source, ReadOptions.checked(**keywords))))
 
 
 def from_arrays(
-    series: Any,
+    series: "Source",
     *,
     channels: Sequence[str] | None = None,
     ids: Iterable | None = None,
     time: Sequence | None = None,
-    time_axis: str | None = None,
-    missing: str = "error",
+    time_axis: Literal["first", "last"] | None = None,
+    missing: Literal["error", "interpolate"] = "error",
     max_gap: float | None = None,
     channel_kinds: Mapping[str, str] | None = None,
     **per_trajectory: Any,
@@ -73,30 +68,52 @@ def from_arrays(
         channel_kinds: "degrees", "radians", "quaternion" or "number", by channel name or pattern.
             Default: recognised from the names and the values.
         **per_trajectory: Variables with one value for each trajectory, such as `participant`.
+
+    Examples:
+        >>> trials = hk.from_arrays([[0, 1], [0, 2, 4]], channels=["x"], participant=["P1", "P2"])
+        >>> trials["participant"].values.tolist()
+        ['P1', 'P2']
     """
     time_axis = ReadOptions.checked(time_axis=time_axis).time_axis
     trajectories = from_series(series, channels, ids, time, per_trajectory, time_axis)
     clock = {"seconds_per_time_unit": float(time is not None)}
     timed = trajectories.replace(attrs={**trajectories.attrs, **clock})
-    return read(timed, missing=missing, max_gap=max_gap, channel_kinds=channel_kinds)
+    reading = ReadOptions.checked(missing=missing, max_gap=max_gap, channel_kinds=channel_kinds)
+    return to_dataset(loaded(*stream(timed, reading)))
 
 
 @explained_os_errors()
 def write(
-    dataset: Any, path: str | os.PathLike, *, overwrite: bool = False, append: bool = False
+    dataset: "Source", path: str | os.PathLike, *, overwrite: bool = False, append: bool = False
 ) -> None:
     """Write trajectories as a zarr store.
 
-    `overwrite` replaces a trajectory store, and nothing else. `append` adds to the end of one.
+    Args:
+        dataset: Trajectories, in any form that `hk.read` takes.
+        path: The store.
+        overwrite: Replace a trajectory store that is there, and nothing else.
+        append: Add to the end of one.
+
+    Examples:
+        >>> hk.write([[0, 1], [0, 2, 4]], "trials.zarr")
+        >>> hk.read("trials.zarr").sizes["trajectory"]
+        2
     """
     import_store(dataset, Path(path).expanduser(), ReadOptions(), overwrite, append)
 
 
 @explained_os_errors()
-def select(dataset: Any, which: Any) -> "xr.Dataset":
-    """Choose trajectories, with their steps, by a boolean mask, positions, a slice or ids.
+def select(dataset: "Source", which: "Source | slice") -> "xr.Dataset":
+    """Choose trajectories, with their steps. From a store, only the chosen rows are read.
 
-    Integers are positions, and strings are ids. From a store, only the chosen rows are read.
+    Args:
+        dataset: Trajectories, in any form that `hk.read` takes.
+        which: A boolean mask, a slice, positions as integers, or ids as strings.
+
+    Examples:
+        >>> trials = hk.from_arrays([[0, 1], [0, 2, 4]], ids=["a", "b"], score=[10, 90])
+        >>> hk.select(trials, trials["score"] > 50)["trajectory"].values.tolist()
+        ['b']
     """
     trajectories = trajectories_of(dataset)
     chosen = trajectories.take(positions_of(trajectories, which)).checked()

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -106,15 +106,3 @@ def write_matrix(path: Path, matrix: "xr.DataArray") -> None:
 def _quoted(cell: str) -> str:
     csv.writer(line := io.StringIO()).writerow([cell])
     return line.getvalue().removesuffix("\r\n")
-
-
-def write_csv(path: Path, rows: Iterable[Sequence]) -> int:
-    import pandas as pd
-
-    header, *body = rows
-    return write_table(path, pd.DataFrame(body, columns=header, dtype=object)) + 1
-
-
-def result_rows(result: "xr.Dataset") -> Iterator[Sequence]:
-    yield list(table := table_of(result))
-    yield from zip(*(column.values for _, column in table.items()), strict=True)

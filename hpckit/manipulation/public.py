@@ -1,25 +1,28 @@
 """The public functions for features."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from hpckit.engine.engine import Engine
-from hpckit.engine.options import ComputeOptions
+from hpckit.analysis.python import CallOptions, evaluated
 from hpckit.errors import explained_os_errors
 from hpckit.formats.importing import trajectories_of
-from hpckit.formats.options import ReadOptions
-from hpckit.manipulation.features import Extraction
-from hpckit.manipulation.options import FeatureOptions
+from hpckit.manipulation.analysis import Features
 from hpckit.manipulation.tables import keyframe_table
-from hpckit.parameters import checked_together
-from hpckit.store.in_memory import loaded, to_dataset
+from hpckit.signatures import keywords_of
 
 if TYPE_CHECKING:
+    import os
+    from collections.abc import Mapping
+
     import xarray as xr
 
+    from hpckit.keywords import FeaturesKeywords, Source
 
-@explained_os_errors()
+
+@keywords_of(Features, CallOptions)
 def features(
-    episodes: Any, task: Any = None, *, client: Any = None, **options: Any
+    episodes: "Source",
+    task: "str | os.PathLike | Mapping[str, Any] | None" = None,
+    **keywords: Unpack["FeaturesKeywords"],
 ) -> "xr.Dataset":
     """Measure the FARPLS features of a robot's episodes.
 
@@ -27,27 +30,32 @@ def features(
         episodes: A Dataset, a store, or any source that `hk.read` takes.
         task: "can", "lift" or "lerobot", or a task description as a mapping or a YAML file.
             Default: the one that the data names.
-        client: A Dask client to run on.
-        **options: `threads`, `workers` and the like, and the options of `hk.read`.
 
     Returns:
         Trajectories whose channels are the criterion series, and whose variables include each
         scalar and the `outlying_feature`. `attrs["features"]` has the dataset's statistics, and
         `attrs["notes"]` says what was left out.
+
+    Examples:
+        >>> "power" in hk.features("pool.hdf5")
+        True
     """
-    own, reading, compute = checked_together(
-        options | {"task": task}, FeatureOptions, ReadOptions, ComputeOptions
-    )
-    with Engine(compute, client) as engine:
-        return to_dataset(
-            loaded(*Extraction(trajectories_of(episodes, reading), own.task).run(engine))
-        )
+    return evaluated(Features, {"source": episodes}, {"task": task, **keywords})
 
 
 @explained_os_errors()
-def keyframes(features: Any) -> "xr.Dataset":
+def keyframes(features: "Source") -> "xr.Dataset":
     """List the keyframes of features, or of a selection from them.
 
-    Each has its `trajectory`, `event`, `step` and `time`, and its window's `start` and `stop`.
+    Args:
+        features: What `hk.features` returned, or its store.
+
+    Returns:
+        Each keyframe's `trajectory`, `event`, `step` and `time`, and its window's `start`
+        and `stop`.
+
+    Examples:
+        >>> "collision" in hk.keyframes(hk.features("pool.hdf5"))["event"]
+        True
     """
     return keyframe_table(trajectories_of(features))

@@ -1,14 +1,26 @@
 """What a page is made of."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
 
+from hpckit.store.trajectories import SIMULATED
+
 _MAX_LABEL_LENGTH = 32
+_STYLE: Any = {
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": "medium",
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "hpckit",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,6 +30,14 @@ class Picture:
     title: str
     caption: str
     figure: Figure
+
+    def marked(self, notes: Collection[str]) -> Figure:
+        """The figure, which says so if its data is simulated."""
+        if SIMULATED in notes:
+            strip = 0.14 / self.figure.get_figheight()
+            self.figure.set_layout_engine("constrained", rect=(0, strip, 1, 1 - strip))
+            self.figure.text(0.997, 0.005, SIMULATED, ha="right", va="bottom", size=7, c="0.45")
+        return self.figure
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +49,15 @@ class Table:
 
 
 Parts = Iterator[Picture | Table]
+
+
+def pictures(parts: Parts) -> Iterator[Picture]:
+    return (part for part in parts if isinstance(part, Picture))
+
+
+def styled() -> AbstractContextManager:
+    """Figures are drawn inside this. It also keeps users' text from being read as a formula."""
+    return rc_context(_STYLE)
 
 
 def panels(

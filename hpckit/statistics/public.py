@@ -1,57 +1,34 @@
 """The public function for group tests."""
 
-import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
-from hpckit.distances.inputs import open_sides
-from hpckit.engine.engine import Engine
-from hpckit.engine.options import ComputeOptions
-from hpckit.errors import explained_os_errors
-from hpckit.formats.options import ReadOptions
-from hpckit.parameters import checked_together
-from hpckit.statistics.group_test import GroupTest
-from hpckit.statistics.options import GroupTestOptions
+from hpckit.analysis.python import CallOptions, evaluated
+from hpckit.signatures import keywords_of
+from hpckit.statistics.analysis import Compare
 
 if TYPE_CHECKING:
     import xarray as xr
 
+    from hpckit.keywords import MmdTestKeywords, Source
 
-@explained_os_errors()
-def mmd_test(
-    dataset: Any,
-    *,
-    by: str,
-    unit: str | None = None,
-    permutations: int = 9999,
-    seed: int = 0,
-    out: str | os.PathLike | None = None,
-    overwrite: bool = False,
-    client: Any = None,
-    **options: Any,
-) -> "xr.Dataset":
+
+@keywords_of(Compare, CallOptions)
+def mmd_test(dataset: "Source", **keywords: Unpack["MmdTestKeywords"]) -> "xr.Dataset":
     """Test by permutation whether the shape or the duration of movements depends on a variable.
 
+    All of one person's trials in one group are permuted together.
+
     Args:
-        dataset: Trajectories, as for `dtw_matrix`.
-        by: A per-trajectory variable that gives groups, or a number whose trend is tested.
-        unit: The variable that names independent units, or "trajectory". Default: the participant,
-            if the data has one. All of a unit's trials in one group are permuted together.
-        permutations: How many to draw.
-        seed: Seeds them, and the default bandwidth.
-        out: A result store to write. The same call resumes it.
-        overwrite: Replace a test at `out` and start again.
-        client: A Dask client to run on.
-        **options: `trend`, `duration`, and `embedding`, `sigma`, `channels`, `threads` and the
-            rest, as for `mmd_matrix`.
+        dataset: Trajectories, as for `distance_matrix`.
 
     Returns:
         A Dataset with the `pvalue`, the `shape_pvalue` and `duration_pvalue` that say what differs,
         the MMD `statistic`, and its `null` distribution.
+
+    Examples:
+        >>> series = [[0, k / 10] for k in range(8)] + [[5, k / 10] for k in range(8)]
+        >>> trials = hk.from_arrays(series, group=[0] * 8 + [1] * 8)
+        >>> hk.mmd_test(trials, by="group").attrs["differs"]
+        'shape'
     """
-    given = {"by": by, "unit": unit, "permutations": permutations, "seed": seed}
-    own, reading, compute = checked_together(
-        options | given, GroupTestOptions, ReadOptions, ComputeOptions
-    )
-    with Engine(compute, client) as engine:
-        test = GroupTest(open_sides(dataset, None, reading)[0], own)
-        return test.computation().run(engine, out, overwrite)[0]
+    return evaluated(Compare, {"source": dataset}, keywords)

@@ -10,39 +10,49 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hpckit.errors import HpckitError
+from hpckit.registry import ANALYSES
 from hpckit.store.suffixes import require_honest_suffix
 from hpckit.version import VERSION
 
 TRAJECTORIES, MATRIX, NEIGHBORS, COMPARISON = "trajectories", "matrix", "neighbors", "comparison"
 CLASSIFIER, STAGES, CLUSTERS, RANKING = "classifier", "stages", "clusters", "ranking"
 STUDY = "study"
-DESCRIPTIONS = {
-    TRAJECTORIES: "a trajectory store",
-    MATRIX: "a distance matrix",
-    NEIGHBORS: "a table of neighbors",
-    COMPARISON: "a group test",
-    CLASSIFIER: "a saved classifier",
-    STAGES: "a classification",
-    CLUSTERS: "a clustering",
-    RANKING: "a ranking",
-    STUDY: "a Monte Carlo study",
-}
-FORMAT_VERSIONS = dict.fromkeys(DESCRIPTIONS, 1) | {STUDY: 2, CLASSIFIER: 2, STAGES: 2}
 SCRATCH = ".scratch"
 """A result's folder for what its run needs only until it is complete."""
-_VERBS = {
-    MATRIX: "distances",
-    NEIGHBORS: "neighbors",
-    COMPARISON: "compare",
-    STAGES: "classify",
-    CLUSTERS: "cluster",
-    RANKING: "rank",
-    STUDY: "study",
+
+
+class StoreKind(NamedTuple):
+    description: str
+    version: int
+    resumes: bool
+
+
+_KINDS = {
+    TRAJECTORIES: StoreKind("a trajectory store", 1, resumes=False),
+    MATRIX: StoreKind("a distance matrix", 1, resumes=True),
 }
-"""What makes each kind of result that resumes."""
+
+
+def declare(kind: str, description: str, version: int, resumes: bool) -> None:
+    _KINDS.setdefault(kind, StoreKind(description, version, resumes))
+
+
+def _is_declared(kind: str) -> bool:
+    if kind not in _KINDS:
+        ANALYSES.all()  # Each declares the kind that it gives.
+    return kind in _KINDS
+
+
+def declared(kind: str) -> StoreKind:
+    if not _is_declared(kind):
+        raise HpckitError(
+            f"No installed package knows results of the kind {kind!r}. Install the one that made "
+            "them, or upgrade hpckit."
+        )
+    return _KINDS[kind]
 
 
 class OtherRequestError(HpckitError):
@@ -62,7 +72,7 @@ class ReplacedError(HpckitError):
 def format_marks(kind: str) -> dict[str, Any]:
     return {
         "hpckit_format": kind,
-        "hpckit_format_version": FORMAT_VERSIONS[kind],
+        "hpckit_format_version": declared(kind).version,
         "hpckit_version": VERSION,
     }
 
@@ -140,7 +150,12 @@ def unchanged(path: Path) -> Iterator[None]:
 def damaged(path: Path, sign: str, needs_overwrite: bool = False) -> DamagedError:
     """The error for a store with this `sign` of damage. It says what mends that."""
     kind = _marked_kind(path) or ""
-    command = f"the `hpckit {_VERBS[kind]}` command" if kind in _VERBS else "the command"
+    verbs = [
+        verb
+        for verb, analysis in ANALYSES.all().items()
+        if analysis.gives and analysis.gives.name == kind and analysis.gives.resumes
+    ]
+    command = f"the `hpckit {verbs[0]}` command" if verbs else "the command"
     again = f"Run {command} (or the call or job) that made it again"
     if kind == CLASSIFIER:
         remedy = "Save the classifier again with overwrite=True."
@@ -149,7 +164,7 @@ def damaged(path: Path, sign: str, needs_overwrite: bool = False) -> DamagedErro
             "Run the command that made it, such as `hpckit import`, again with --overwrite "
             "(overwrite=True), or run its job again."
         )
-    elif needs_overwrite or kind not in _VERBS:
+    elif needs_overwrite or not verbs:
         remedy = f"{again}, with --overwrite (overwrite=True) unless it is a job."
     elif kind == MATRIX:
         remedy = f"{again}. That computes only what is damaged."
@@ -182,7 +197,7 @@ def _kinds_with_these_arrays(path: Path) -> set[str]:
         return {TRAJECTORIES}
     if (path / "distance").exists() and (path / "col").exists():
         return {MATRIX}
-    return DESCRIPTIONS.keys() - {TRAJECTORIES, MATRIX}
+    return _KINDS.keys() - {TRAJECTORIES, MATRIX}
 
 
 def kind_of(path: Path) -> str | None:
@@ -206,13 +221,13 @@ def read_attrs(path: Path, kind: str) -> dict[str, Any]:
     """The attributes of a store that must be of this kind, in a format that we know."""
     attrs = _stored_attrs(path)
     if attrs.get("hpckit_format") != kind:
-        raise HpckitError(f"{path} is {description(path)}, not {DESCRIPTIONS[kind]}.")
+        raise HpckitError(f"{path} is {description(path)}, not {declared(kind).description}.")
     if not isinstance(attrs.get("hpckit_format_version"), int):
         raise damaged(path, "its zarr.json has no format version", needs_overwrite=True)
-    if attrs["hpckit_format_version"] > FORMAT_VERSIONS[kind]:
+    if attrs["hpckit_format_version"] > declared(kind).version:
         raise HpckitError(
             f"{path} has format version {attrs['hpckit_format_version']}, and this hpckit reads up "
-            f"to {FORMAT_VERSIONS[kind]}. Upgrade hpckit."
+            f"to {declared(kind).version}. Upgrade hpckit."
         )
     for name in _required_attrs(kind, bool(attrs.get("complete"))):
         if name not in attrs:
@@ -224,7 +239,7 @@ def _required_attrs(kind: str, is_complete: bool) -> list[str]:
     if kind == TRAJECTORIES:
         return ["digest"]
     names = ["store_id", "complete"]
-    if kind in _VERBS:
+    if declared(kind).resumes:
         names.append("request")
     if kind == MATRIX:
         names.append("fitted")
@@ -258,7 +273,9 @@ def _plain(value: Any) -> Any:
 def description(path: Path) -> str:
     if not path.exists():
         return "missing"
-    return DESCRIPTIONS.get(kind_of(path) or "", "a folder" if path.is_dir() else "a file")
+    if (kind := kind_of(path)) and _is_declared(kind):
+        return declared(kind).description
+    return "a folder" if path.is_dir() else "a file"
 
 
 def is_vacant(path: Path) -> bool:
@@ -270,12 +287,13 @@ def require_replaceable(path: Path, kind: str, overwrite: bool) -> None:
         advice = "`hpckit export` then saves a result as a table."
         require_honest_suffix(path, "a zarr folder", [".zarr"], advice)
         return
+    declared(kind)
     if overwrite and _has_lost_its_metadata(path) and kind in _kinds_with_these_arrays(path):
         return
     if kind_of(path) != kind:
         raise HpckitError(
-            f"{path} is {description(path)}, not {DESCRIPTIONS[kind]}, so hpckit will not "
-            "replace it. Choose another output."
+            f"{path} is {description(path)}, not {declared(kind).description}, so hpckit will "
+            "not replace it. Choose another output."
         )
     if not overwrite:
         raise HpckitError(f"{path} exists. Choose another output, or use --overwrite.")

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from hpckit.analysis.user_code import BrokenCodeError, explained
 from hpckit.store import folders
 from hpckit.store.result_store import Arrays
 from hpckit.studies.conditions import Condition
-from hpckit.studies.designs import Design, MalformedError, explained
+from hpckit.studies.designs import Design
 
 Block = tuple[Condition, np.ndarray]
 """A condition, and the numbers of some of its replicates."""
@@ -33,7 +34,7 @@ class Blocks:
                 row = self.design.replicate(
                     [self.seed, condition.stream, number], condition.parameters
                 )
-            except (MemoryError, MalformedError, folders.DamagedError, folders.ReplacedError):
+            except (MemoryError, BrokenCodeError, folders.DamagedError, folders.ReplacedError):
                 raise
             except Exception as failure:
                 error = explained(failure)

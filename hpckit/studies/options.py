@@ -1,57 +1,25 @@
 """A study: a grid of conditions, and how often each is simulated."""
 
-import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from hpckit.parameters import Parameters
+from hpckit.parameters import Parameters, Values, assignments, typed_value
 
 BUILT_IN = "training", "labelling", "crowd"
 
 
-def _typed(value: Any) -> Any:
-    """Job files and flags give text, and a design expects 20, 0.5 and true as what they spell."""
-    if isinstance(value, Mapping):
-        return {str(key): _typed(own) for key, own in value.items()}
-    if isinstance(value, list | tuple | range) or hasattr(value, "tolist"):
-        plain = value.tolist() if hasattr(value, "tolist") else list(value)
-        return list(map(_typed, plain)) if isinstance(plain, list) else plain
-    if isinstance(value, str):
-        text = {"True": "true", "False": "false"}.get(value, value)
-        try:
-            return json.loads(
-                "0" + text if text[:1] == "." and text[1:].isdigit() else text, parse_constant=str
-            )
-        except (ValueError, RecursionError):
-            return value
-    if value is not None and not isinstance(value, int | float):
-        raise ValueError(
-            f"A parameter is a number, text, a list or a mapping, not {type(value).__name__}."
-        )
-    return value
-
-
-def _words(value: Any) -> Any:
-    """Also take the command line's spelling: ["n=10,20", "effect=0.5"]."""
-    if not isinstance(value, list):
-        return value
-    if not all("=" in str(word) for word in value):
-        raise ValueError(f"Write each parameter as name=value, not as {value}.")
-    return dict(word.split("=", 1) for word in value)
-
-
 def _axes(value: Any) -> Any:
-    if not isinstance(value := _words(value), Mapping):
+    if not isinstance(value := assignments(value), Mapping):
         return value
     split = {name: own.split(",") if isinstance(own, str) else own for name, own in value.items()}
     return {
-        name: own if isinstance(own, list | dict) else [own] for name, own in _typed(split).items()
+        name: own if isinstance(own, list | dict) else [own]
+        for name, own in typed_value(split).items()
     }
 
 
-Values = Annotated[dict[str, Any], BeforeValidator(lambda value: _typed(_words(value)))]
 Axis = Annotated[list[Any], Field(min_length=1)] | Annotated[dict[str, Any], Field(min_length=1)]
 
 
@@ -61,7 +29,7 @@ class StudyOptions(Parameters):
     job, a mapping gives the values names."""
 
     fixed: Values = Field(default_factory=dict)
-    """Parameters that all conditions share."""
+    """Parameters that all conditions share, like trials=30."""
 
     null_with: Values | None = None
     """The parameters under which there is no effect: effect=0. Default: the design's own."""

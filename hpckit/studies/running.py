@@ -2,10 +2,9 @@
 
 import dataclasses
 import math
-import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +12,8 @@ import numpy as np
 
 from hpckit.engine.cost import PROCESS_BYTES, Cost
 from hpckit.engine.engine import Engine
-from hpckit.engine.options import ComputeOptions
 from hpckit.engine.work import Computation, Work
-from hpckit.errors import HpckitError, explained_os_errors, suggestion
-from hpckit.parameters import checked_together
+from hpckit.errors import HpckitError, suggestion
 from hpckit.store import capacity, folders
 from hpckit.store.result_store import Arrays
 from hpckit.store.trajectories import SIMULATED
@@ -212,37 +209,6 @@ class Study:
                     f"Every replicate failed ({own.name}). {errors[0]}. Mend the design, or take "
                     "that condition out."
                 )
-
-
-@explained_os_errors()
-def study(
-    design: str | Callable[..., Mapping[str, Any]],
-    *,
-    out: str | os.PathLike | None = None,
-    overwrite: bool = False,
-    client: Any = None,
-    **options: Any,
-) -> "xr.Dataset":
-    """Simulate a study many times in each of a grid of conditions, and under its null.
-
-    Args:
-        design: "training", "labelling", "crowd", "file.py:function", or a function
-            `design(random, **parameters)`. It simulates one study with that NumPy generator, and
-            returns a dict of numbers and of (effect, p-value) pairs.
-        out: A result store to write. The same call resumes it. More replicates or another grid
-            compute only what is new.
-        overwrite: Replace a study at `out`, and start again.
-        client: A Dask client to run on.
-        **options: `grid`, `fixed`, `null_with`, `replicates`, `alpha`, `power`, `size`, `maximize`
-            and `seed`, as in `hpckit.studies.options.StudyOptions`; `workers` and the like.
-
-    Returns:
-        A Dataset of every replicate, and of each test's `power`, `effect` and `wrong_sign` rate
-        with their intervals, and the `smallest` group size that reaches the power.
-    """
-    own, compute = checked_together(options, StudyOptions, ComputeOptions)
-    with Engine(compute, client) as engine:
-        return Study(design, own).computation().run(engine, out, overwrite)[0]
 
 
 def _pool_digest(options: StudyOptions) -> str | None:

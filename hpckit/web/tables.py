@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from hpckit.errors import HpckitError
-from hpckit.formats import export
 from hpckit.preferences.label_store import LabelStore
 from hpckit.preferences.protocol import Label
 from hpckit.preferences.ranking import fit_preferences
@@ -166,7 +165,3 @@ def table_at(path: Path, name: str | None = None) -> pd.DataFrame:
 def cells(table: pd.DataFrame) -> list[list]:
     """Plain values, with None for those that are missing."""
     return table.astype(object).where(table.notna(), None).to_numpy().tolist()
-
-
-def write_table(table: pd.DataFrame, path: Path) -> int:
-    return export.write_table(path, table) + 1

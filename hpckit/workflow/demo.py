@@ -4,9 +4,9 @@ import importlib.resources
 from pathlib import Path
 from typing import Any
 
+from hpckit.analysis.results import describe
 from hpckit.errors import HpckitError
 from hpckit.formats.options import ReadOptions
-from hpckit.report.summaries import describe
 from hpckit.store.suffixes import require_honest_suffix
 from hpckit.workflow.running import run
 

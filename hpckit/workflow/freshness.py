@@ -8,18 +8,17 @@ from typing import Any
 
 import xxhash
 
+from hpckit.analysis import Analysis
 from hpckit.engine.engine import Engine
 from hpckit.errors import HpckitError
 from hpckit.formats.appending import AppendConflictError
-from hpckit.formats.importing import files_of
 from hpckit.store import folders, integrity
-from hpckit.workflow.actions import perform
+from hpckit.store.trajectories import SIMULATED
 from hpckit.workflow.job import Job
 from hpckit.workflow.record import Record
-from hpckit.workflow.steps import ImportStep, ReportStep, Step
+from hpckit.workflow.sharing import SharedInputs, state_of_files
 
 _BEING_WRITTEN, _DAMAGED = "being written", "damaged"
-_REMARKING = "import", "classify", "features", "cluster", "rank", "study"
 
 
 def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tuple[str, list[str]]:
@@ -28,7 +27,7 @@ def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tup
     redo, known = name in record.data["redo"], record.data["outputs"].get(output.name, {})
     ours = redo or folders.is_vacant(output) or _is_ours(job, output, known)
     # A result that resumes is never skipped here: it knows what it was computed from.
-    origin = None if step.resumes else _origin_of(step)
+    origin = None if step.resumes or step.always_runs else _origin_of(step)
     author = job.file and os.path.relpath(job.file, job.output)
 
     def note_output(content: str | None, made_from: str | None = None) -> None:
@@ -39,24 +38,25 @@ def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tup
         }
 
     is_current = ours and not redo and known.get("made_from") == origin and output.exists()
-    if is_current and not step.resumes and _is_intact(output):
+    if is_current and origin and _is_intact(output):
         outcome, notes = "skipped", list[str]()
     else:
         if redo and step.resumes:
-            folders.remove(output, step.gives)
+            assert step.gives
+            folders.remove(output, step.gives.name)
             record.data["redo"].remove(name)
         if ours:
             note_output(_BEING_WRITTEN)
         record.save(step=name, progress=None)
         try:
-            summary = _perform(step, output, engine, ours, redo)
+            summary = _perform(SharedInputs(step, output, job.last_read), engine, ours, redo)
         finally:
             if ours:
                 note_output(_content_of(output))
         note_output(_content_of(output), origin)
         tasks = summary.get("tasks", {"computed": 1, "reused": 0})
         outcome = "skipped" if not tasks["computed"] else "resumed" if tasks["reused"] else "done"
-        notes = summary["notes"] if step.run in _REMARKING else []
+        notes = [note for note in summary.get("notes", ()) if note != SIMULATED]
 
     record.data["outcomes"][name] = outcome
     record.save(
@@ -65,11 +65,13 @@ def bring_up_to_date(job: Job, name: str, engine: Engine, record: Record) -> tup
     return outcome, notes
 
 
-def _perform(step: Step, output: Path, engine: Engine, ours: bool, redo: bool) -> dict[str, Any]:
+def _perform(inputs: SharedInputs, engine: Engine, ours: bool, redo: bool) -> dict[str, Any]:
     """Build on what is there if the step can. Replace it only if it is ours and nothing is lost."""
-    if step.resumes or (isinstance(step, ImportStep) and step.append and not redo):
+    step, output = inputs.analysis, inputs.output
+    assert output
+    if step.resumes or (step.builds_on_output and not redo):
         try:
-            return perform(step, output, engine, overwrite=False)
+            return step.perform(inputs, engine, overwrite=False)
         except folders.OtherRequestError:
             pass
         except folders.DamagedError as error:
@@ -88,7 +90,7 @@ def _perform(step: Step, output: Path, engine: Engine, ours: bool, redo: bool) -
             f"{output} is not as this job left it, or is not this job's. Move or delete it, or use "
             "--overwrite, which does every step again."
         )
-    return perform(step, output, engine, overwrite=True)
+    return step.perform(inputs, engine, overwrite=True)
 
 
 def _is_intact(output: Path) -> bool:
@@ -122,21 +124,16 @@ def _content_of(path: Path) -> str | None:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
-def _origin_of(step: Step) -> str:
+def _origin_of(step: Analysis) -> str:
     """A digest of a step's options and of the present state of its inputs."""
 
     def state_of(source: str) -> Any:
-        if folders.kind_of(Path(source)):
-            return integrity.fingerprint(Path(source))
-        if isinstance(step, ReportStep):
-            return list(map(integrity.fingerprint, folders.stores_at(Path(source))))
-        files = {str(file): file.stat() for file in files_of(source)}
-        # cp -p, rsync and unzip can give new content an old mtime, but not an old ctime.
-        return source, [
-            (name, file.st_size, file.st_mtime_ns, file.st_ctime_ns) for name, file in files.items()
-        ]
+        stores = step.stores_at(Path(source))
+        return list(map(integrity.fingerprint, stores)) or state_of_files(source)
 
-    inputs = {key: list(map(state_of, sources)) for key, sources in step.inputs().items()}
+    inputs = {key: list(map(state_of, sources)) for key, sources in step.paths().items()}
     inputs |= {key: [_content_of(path)] for key, path in step.documents().items()}
     options = step.model_dump(mode="json", exclude=set(inputs), exclude_defaults=True)
-    return xxhash.xxh3_128_hexdigest(json.dumps([options, inputs], sort_keys=True).encode())
+    return xxhash.xxh3_128_hexdigest(
+        json.dumps([type(step).__name__, options, inputs], sort_keys=True).encode()
+    )

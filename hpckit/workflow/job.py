@@ -6,16 +6,49 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import (
+    Field,
+    PlainValidator,
+    PrivateAttr,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
+from hpckit.analysis import Analysis
 from hpckit.documents import read_document
 from hpckit.errors import HpckitError, suggestion
-from hpckit.parameters import Parameters, expanded
-from hpckit.store import folders
+from hpckit.parameters import Parameters, expanded, first_problem
+from hpckit.registry import ANALYSES
 from hpckit.store.suffixes import require_honest_suffix
-from hpckit.workflow.steps import Step
+from hpckit.workflow.sweeps import Sweeps
 
-StepName = Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]
+StepName = Annotated[str, Field(pattern=r"^\w[\w-]{0,199}$")]
+
+
+class _UnknownStepError(HpckitError):
+    key = "run"
+    """The key whose line an error in a file names."""
+
+
+def _declaration(keys: Any) -> type[Analysis]:
+    if not isinstance(keys, Mapping) or "run" not in keys:
+        raise ValueError("The option 'run' is required. It names the kind of step.")
+    try:
+        return ANALYSES[str(keys["run"])]
+    except HpckitError as error:
+        raise _UnknownStepError(error) from None
+
+
+def _step(keys: Any, info: ValidationInfo) -> Analysis:
+    if isinstance(keys, Analysis):
+        return keys
+    declaration = _declaration(keys)
+    options = {key: value for key, value in keys.items() if key != "run"}
+    return declaration.model_validate(options, context=info.context)
+
+
+Step = Annotated[Analysis, PlainValidator(_step, json_schema_input_type=dict)]
 
 
 class Job(Parameters):
@@ -34,6 +67,28 @@ class Job(Parameters):
     """A step takes an earlier step's output as $name."""
 
     _file: Path | None = None
+    _last_read: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_sweeps(cls, values: Any, info: ValidationInfo) -> Any:
+        written = values.get("steps") if isinstance(values, Mapping) else None
+        if not isinstance(written, Mapping):
+            return values
+        sweeps, steps = Sweeps(), dict[str, Any]()
+        for name, keys in written.items():
+            runs = {name: keys}
+            # Any other step is refused by the field's own validator, which knows its line.
+            if isinstance(keys, Mapping) and str(keys.get("run")) in ANALYSES:
+                runs = sweeps.runs_of(name, keys, _declaration(keys).gathers)
+            for run, run_keys in runs.items():
+                if run in steps:
+                    raise ValueError(f"steps.{name}: a run of a sweep is also named {run!r}.")
+                try:
+                    steps[run] = run_keys if run == name else _step(run_keys, info)
+                except ValidationError as error:
+                    raise ValueError(f"steps.{name}, as {run}: {first_problem(error)}") from None
+        return {**values, "steps": steps}
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
@@ -41,7 +96,7 @@ class Job(Parameters):
         for name, step in self.steps.items():
             if name.casefold() in map(str.casefold, earlier):
                 raise ValueError(f"steps.{name}: another step's name differs only in letter case.")
-            for key, sources in step.inputs().items():
+            for key, sources in step.paths().items():
                 for other in filter(None, map(self._step_named_by, sources)):
                     place = f"steps.{name}.{key}"
                     if other in self.steps and other not in earlier:
@@ -52,8 +107,9 @@ class Job(Parameters):
                             f"{place}: there is no earlier step {other!r}. {hint} No variable of "
                             "that name is set either."
                         )
-                    if (kind := earlier[other].gives) not in step.takes_from(key):
-                        given = folders.DESCRIPTIONS.get(kind, "a file")
+                    if not any(step.may_take(key, kind) for kind in earlier[other].may_give()):
+                        gives = earlier[other].gives
+                        given = gives.description if gives else "a file"
                         raise ValueError(f"{place} cannot take {given} from ${other}.")
             earlier[name] = step
         return self
@@ -68,6 +124,11 @@ class Job(Parameters):
     @property
     def file(self) -> Path | None:
         return self._file
+
+    @property
+    def last_read(self) -> dict[str, Any]:
+        """Where steps in a row that read the same files keep them. See `SharedInputs`."""
+        return self._last_read
 
     def output_of(self, name: str) -> Path:
         return self.output / (name + self.steps[name].suffix)
@@ -94,7 +155,7 @@ class Job(Parameters):
         for name, step in self.steps.items():
             try:
                 changes: dict[str, Any] = step.located(absolute)
-                changes |= {key: list(map(located, paths)) for key, paths in step.inputs().items()}
+                changes |= {key: list(map(located, paths)) for key, paths in step.paths().items()}
             except HpckitError as error:
                 raise HpckitError(f"steps.{name}: {error}") from None
             if step.is_random and "seed" not in step.model_fields_set:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import hpckit as hk
-from hpckit.report import learning
+from hpckit.stages import progress_figures as learning
 from tests.references import walks
 
 NASTY = "<script>$\\frac{$"

@@ -1,56 +1,17 @@
-"""The parts of a page on trajectories that are features, or a sample."""
+"""The parts of a report on a sample."""
 
 from collections import Counter
 
 import numpy as np
 
-from hpckit.manipulation.tables import statistics_table
 from hpckit.report.parts import Parts, Picture, Table, panels, short
-from hpckit.store.trajectories import FEATURES, SAMPLE, Trajectories
+from hpckit.store.trajectories import SAMPLE, Trajectories
 
 _MOST_PANELS = 30
 
 
-def _record(trials: Trajectories) -> dict:
-    """Nothing, for a selection from a sample."""
-    record = trials.attrs.get(SAMPLE, {})
-    return record if record.get("n") == len(trials) else {}
-
-
-def distributions(trials: Trajectories) -> Parts:
-    shown = [name for name in trials.attrs.get(FEATURES, ()) if name in trials.variables]
-    if not shown or _record(trials):
-        return
-    figure, axes = panels(len(shown), 5, (2.4, 1.6))
-    for own, name in zip(axes, shown, strict=True):
-        values, unit = trials.variables[name], trials.attrs[FEATURES][name]["unit"]
-        own.hist(values[~np.isnan(values)].astype(np.float32).astype(np.float64), 25)
-        own.locator_params("x", nbins=3)
-        own.set(title=name.replace("_", " ") + f" ({unit})" * bool(unit), yticks=[])
-    yield Picture("features", "The features", f"Over {len(trials):,} episodes.", figure)
-
-    table = statistics_table(trials).to_dataframe()
-    outlying = Counter(trials.variables.get("outlying_feature", ()))
-    rows = [
-        [
-            name,
-            own["meaning"],
-            *(float(f"{own[key]:.3g}") for key in ("mean", "sd", "min", "max")),
-            outlying[name],
-        ]
-        for name, own in table.iterrows()
-    ]
-    caption = "An episode's outlying feature is the most standard deviations from its mean."
-    yield Table(
-        "Statistics",
-        caption,
-        ["feature", "meaning", "mean", "SD", "least", "most", "outlying in"],
-        rows,
-    )
-
-
 def sample(trials: Trajectories) -> Parts:
-    record = _record(trials)
+    record = trials.attrs[SAMPLE]
     if record.get("clusters") and "cluster" in trials.variables:
         drawn, whole = Counter(map(str, trials.variables["cluster"])), record["of"]
         rows = [

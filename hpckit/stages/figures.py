@@ -4,8 +4,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from hpckit.report import learning
 from hpckit.report.parts import Parts, Picture, Table, evenly, ordered_colours, panels, short
+from hpckit.stages import progress_figures
 from hpckit.stages.classification import CROSS_VALIDATION
 from hpckit.store import names
 
@@ -16,7 +16,7 @@ def classification(result: xr.Dataset) -> Parts:
     yield from exemplars(result)
     for check in result["check"].values if "check" in result.dims else ():
         yield from _evaluation(result.sel(check=check), check)
-    yield from learning.analyses(result)
+    yield from progress_figures.analyses(result)
     yield from _doubtful(result)
 
 
