@@ -147,8 +147,13 @@ class NeighborsKeywords(ReadKeywords, CallKeywords, total=False):
     window: int | None
     cost: Literal["sqeuclidean", "euclidean"]
     normalize: bool
+    embedding: Literal["path", "states"]
+    length: int
+    sigma: float | None
+    seed: int
     dtype: DTypeLike
     device: Literal["cpu", "cuda"]
+    metric: str
     k: int
 
 class SampleKeywords(ReadKeywords, CallKeywords, total=False):

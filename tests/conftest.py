@@ -1,5 +1,8 @@
+import configparser
 import json
+import os
 import signal
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -59,3 +62,17 @@ def cli_error(capsys):
         return capsys.readouterr().err
 
     return run
+
+
+@pytest.fixture
+def plugin(tmp_path_factory, monkeypatch):
+    """Install the package in tests/plugin for the processes that this test starts."""
+    source, site = Path(__file__).with_name("plugin"), tmp_path_factory.mktemp("site")
+    project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
+    (metadata := site / "hpckit_example-1.0.dist-info").mkdir()
+    (metadata / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
+    entry_points = configparser.ConfigParser()
+    entry_points.read_dict(project["entry-points"])
+    with (metadata / "entry_points.txt").open("w") as file:
+        entry_points.write(file)
+    monkeypatch.setenv("PYTHONPATH", f"{site}{os.pathsep}{source}", prepend=os.pathsep)

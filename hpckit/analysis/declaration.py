@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from hpckit.engine.engine import Engine
-    from hpckit.engine.resuming import Resumable
-    from hpckit.engine.work import Work
+    from hpckit.engine.work import Resumable, Work
     from hpckit.store.trajectories import Trajectories
     from hpckit.store.trajectory_store import Steps
 

@@ -62,6 +62,8 @@ class Opened:
         offering = {table: kind for kind in self.kinds for table in kind.tables}
         if name is not None and name not in offering:
             hint = suggestion(name, offering) if offering else "It has only its main table."
+            if owner := next((kind for kind in all_kinds() if name in kind.tables), None):
+                hint = f"Its contents are not {owner.description}."
             raise HpckitError(f"{self.path or 'This'} is {self.description} with no {name}. {hint}")
         return self.kinds[-1] if name is None else offering[name]
 

@@ -85,10 +85,6 @@ class Distances(DistanceOptions, Reading, ResultAnalysis):
     extend: bool = False
     """When trajectories were appended, compute only the new rows and columns."""
 
-    @property
-    def is_random(self) -> bool:
-        return "seed" in self.identity()
-
     def request(self, inputs: Inputs) -> "Matrix":
         from hpckit.distances.matrix import Matrix
 
@@ -135,10 +131,6 @@ class Neighbors(NeighborOptions, Reading, ResultAnalysis):
 
     against: Sources | None = None
     """The set to search. Default: the source itself."""
-
-    @property
-    def is_random(self) -> bool:
-        return "seed" in self.part(DistanceOptions).identity()
 
     def request(self, inputs: Inputs) -> "Search":
         from hpckit.distances.neighbors import Search

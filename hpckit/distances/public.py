@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, Unpack
 from hpckit.analysis.python import CallOptions, evaluated
 from hpckit.distances.analysis import Distances, Neighbors
 from hpckit.distances.inputs import open_sides
-from hpckit.distances.options import WarpOptions
+from hpckit.distances.options import DECLARED, WarpOptions
 from hpckit.distances.paths import warping_path
 from hpckit.errors import explained_os_errors
 from hpckit.formats.options import ReadOptions
@@ -27,14 +27,9 @@ if TYPE_CHECKING:
 
 def _not_for(metric: str) -> list[str]:
     """The keywords that a function for one metric lacks."""
-    return [
-        "against",
-        "metric",
-        *{
-            "dtw": ["by", "embedding", "length", "sigma", "seed"],
-            "mmd": ["window", "cost", "normalize"],
-        }[metric],
-    ]
+    others = {option for declared in DECLARED.values() for option in declared.model_fields}
+    others -= DECLARED[metric].model_fields.keys()
+    return ["against", "metric", *others, *([] if DECLARED[metric].compares_groups else ["by"])]
 
 
 @keywords_of(Distances, CallOptions, leave_out=["against"])

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class FeatureSet(TrajectorySet):
-    tables = "keyframes", "statistics"
+    description, tables = "features", ("keyframes", "statistics")
 
     def recognises(self, result: Any) -> bool:
         from hpckit.store.trajectories import FEATURES

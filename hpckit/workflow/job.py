@@ -26,18 +26,10 @@ from hpckit.workflow.sweeps import Sweeps
 StepName = Annotated[str, Field(pattern=r"^\w[\w-]{0,199}$")]
 
 
-class _UnknownStepError(HpckitError):
-    key = "run"
-    """The key whose line an error in a file names."""
-
-
 def _declaration(keys: Any) -> type[Analysis]:
     if not isinstance(keys, Mapping) or "run" not in keys:
         raise ValueError("The option 'run' is required. It names the kind of step.")
-    try:
-        return ANALYSES[str(keys["run"])]
-    except HpckitError as error:
-        raise _UnknownStepError(error) from None
+    return ANALYSES[str(keys["run"])]
 
 
 def _step(keys: Any, info: ValidationInfo) -> Analysis:

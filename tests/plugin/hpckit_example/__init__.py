@@ -1,0 +1,1 @@
+"""An analysis, a metric and a format that hpckit finds through entry points."""
