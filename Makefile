@@ -24,7 +24,7 @@ check-gpu: .venv/cuda
 
 # Needs root on Debian: it installs SLURM, and starts two nodes on loopback.
 test-slurm: .venv/ready
-	slurm/local-slurm start
+	slurm/local-slurm start --accounting
 	trap 'slurm/local-slurm stop' EXIT; eval "$$(slurm/local-slurm env)"; $(BIN)/pytest -q -m slurm
 
 schemas: .venv/ready

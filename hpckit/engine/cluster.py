@@ -15,9 +15,10 @@ from distributed import Client, Scheduler, SpecCluster
 
 from hpckit.documents import read_document
 from hpckit.engine import keys
+from hpckit.engine.attendance import Attendance
 from hpckit.engine.profile import Profile
-from hpckit.engine.slurm import require_slurm
-from hpckit.engine.slurm_workers import SlurmWorkers
+from hpckit.engine.slurm.allocation import WorkerStep, usable_here
+from hpckit.engine.slurm.workers import WorkerJobs
 from hpckit.errors import HpckitError, explained_os_errors
 
 _CONNECT_SECONDS = 10
@@ -28,16 +29,21 @@ class Launcher(Protocol):
 
     workers: int
     replacements: int
-    poll_seconds: float
+    tick_seconds: float
+    """How often lost workers are replaced."""
+    closing: threading.Event
+    """The cluster sets it first thing when it closes, which ends any waiting."""
     host: str
     """The address for the scheduler to listen on."""
     folder: Path
     """A private folder that the workers can read. It goes when the cluster closes."""
 
-    def start(self, count: int, address: str) -> None: ...
+    def start(self, count: int, address: str) -> int:
+        """Start up to `count` workers, and return how many that was."""
+
     def stop(self, count: int | None = None) -> None: ...
     def last_words(self) -> str: ...
-    def alive(self) -> int:
+    def alive(self, attendance: Attendance) -> int:
         """How many are running or waiting to. Raises if it knows that none ever will."""
 
 
@@ -46,14 +52,15 @@ class Cluster(SpecCluster):
 
     def __init__(self, launcher: Launcher) -> None:
         self._launcher, self._wanted = launcher, 0
-        self._replacements_left = launcher.replacements
+        self._starts_left, self._attendance = launcher.replacements, Attendance()
         self._failure: Exception | None = None
-        self._closing, self._adjusting = threading.Event(), threading.Lock()
+        self._closing, self._adjusting = launcher.closing, threading.Lock()
         security = keys.create_keys(launcher.folder)
         options = {
             "host": launcher.host,
             "protocol": "tls",
             "security": security,
+            "plugins": [self._attendance],
             "dashboard": False,
             "dashboard_address": keys.HTTP_ADDRESS,
         }
@@ -72,9 +79,13 @@ class Cluster(SpecCluster):
 
     def scale(self, n: int) -> None:
         """Keep `n` workers from now on."""
+        if self._closing.is_set():
+            return  # Dask scales to 0 as it closes, and the workers are gone by then.
         with self._adjusting:
             if n > self._wanted:
-                self._launcher.start(n - self._wanted, self.scheduler_address)
+                # Those that the site has no room for now are started later.
+                added = n - self._wanted
+                self._starts_left += added - self._launcher.start(added, self.scheduler_address)
             else:
                 self._launcher.stop(self._wanted - n)
             self._wanted = n
@@ -84,7 +95,7 @@ class Cluster(SpecCluster):
 
     def _supervise(self) -> None:
         try:
-            while not self._closing.wait(self._launcher.poll_seconds):
+            while not self._closing.wait(self._launcher.tick_seconds):
                 with self._adjusting:
                     if self._wanted and not self._closing.is_set():
                         self._replace_lost_workers()
@@ -92,10 +103,9 @@ class Cluster(SpecCluster):
             self._failure = error
 
     def _replace_lost_workers(self) -> None:
-        alive = self._launcher.alive()
-        if (count := min(self._wanted - alive, self._replacements_left)) > 0:
-            self._replacements_left -= count
-            self._launcher.start(count, self.scheduler_address)
+        alive = self._launcher.alive(self._attendance)
+        if (count := min(self._wanted - alive, self._starts_left)) > 0:
+            self._starts_left -= self._launcher.start(count, self.scheduler_address)
         elif not alive:
             raise HpckitError(
                 f"All workers died or timed out, and the cap of {self._launcher.replacements} "
@@ -147,10 +157,13 @@ def slurm_cluster(
         **settings: Keys of a profile, which take precedence over the file's.
     """
     stored = read_document(Path(profile), Profile).given() if profile else {}
-    checked = Profile.checked(**stored | settings)
-    require_slurm()
+    checked = usable_here(Profile.checked(**stored | settings))
     Path(folder).mkdir(parents=True, exist_ok=True)
-    return Cluster(SlurmWorkers(checked, Path(tempfile.mkdtemp(prefix="cluster-", dir=folder))))
+    return on_slurm(checked, Path(tempfile.mkdtemp(prefix="cluster-", dir=folder)))
+
+
+def on_slurm(profile: Profile, folder: Path) -> Cluster:
+    return Cluster((WorkerStep if profile.one_job else WorkerJobs)(profile, folder))
 
 
 def connect(target: Any) -> Client:

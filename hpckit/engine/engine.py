@@ -10,7 +10,6 @@ import numpy as np
 from hpckit.engine.options import ComputeOptions
 from hpckit.engine.profile import Profile
 from hpckit.engine.progress import Progress
-from hpckit.engine.slurm import require_slurm
 from hpckit.engine.threads import blas_threads, run_on_threads, usable_cpus
 from hpckit.errors import HpckitError
 from hpckit.kernels.cuda.card import require_gpu
@@ -47,8 +46,10 @@ class Engine:
         if client is not None and client.status != "running":
             raise HpckitError(f"The Dask client is {client.status}. Connect a new one.")
         self.options, self.profile = options, profile or options.profile()
-        if options.cluster:
-            require_slurm()
+        if self.profile and options.cluster:
+            from hpckit.engine.slurm.allocation import usable_here
+
+            self.profile = usable_here(self.profile)
         self._client, self._folder, self._watch = client, folder, watch
         self._threads = options.threads or usable_cpus()
         self._resources = ExitStack()
@@ -129,11 +130,10 @@ class Engine:
         if self._client is None:
             from hpckit.engine import cluster
             from hpckit.engine.processes import LocalProcesses
-            from hpckit.engine.slurm_workers import SlurmWorkers
 
             keep, target = self._resources.enter_context, self.options.scheduler
             if self.profile and self._folder:
-                target = keep(cluster.Cluster(SlurmWorkers(self.profile, self._folder)))
+                target = keep(cluster.on_slurm(self.profile, self._folder))
             elif self.profile:
                 target = keep(cluster.slurm_cluster(**self.profile.given()))
             elif workers := self.options.workers:

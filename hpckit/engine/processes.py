@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 from hpckit.engine.threads import ONE_BLAS_THREAD
@@ -13,16 +14,17 @@ from hpckit.kernels.cuda.card import WORKER_NUMBER
 class LocalProcesses:
     """Not multiprocessing, which would run the user's script again in each worker."""
 
-    host, poll_seconds = "127.0.0.1", 0.2
+    host, tick_seconds = "127.0.0.1", 0.2
 
     def __init__(self, workers: int, threads: int = 1) -> None:
         self.workers, self.replacements, self._threads = workers, 3 * workers, threads
         self.folder = Path(tempfile.mkdtemp(prefix="hpckit-"))
+        self.closing = threading.Event()
         self._log = self.folder / "workers.log"
         self._processes: list[subprocess.Popen] = []
         self._numbers: dict[int, subprocess.Popen] = {}
 
-    def start(self, count: int, address: str) -> None:
+    def start(self, count: int, address: str) -> int:
         command = [sys.executable, "-uP", "-m", "hpckit.engine.worker", address, str(self.folder)]
         environment = os.environ | ONE_BLAS_THREAD
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
@@ -44,8 +46,9 @@ class LocalProcesses:
                     )
                 )
                 self._numbers[number] = self._processes[-1]
+        return count
 
-    def alive(self) -> int:
+    def alive(self, _: object) -> int:
         return sum(process.poll() is None for process in self._processes)
 
     def last_words(self) -> str:

@@ -122,6 +122,9 @@ class Profile(Resources):
     workers: int = Field(default=4, ge=1, le=10_000)
     """Worker jobs to keep in the queue."""
 
+    one_job: bool = False
+    """Run the driver and all workers in one job, through srun. No node then calls sbatch."""
+
     array_limit: int = Field(default=1000, ge=1)
     """The most jobs that the site takes in one array. More workers go in several arrays."""
 
@@ -143,10 +146,18 @@ class Profile(Resources):
     connect_seconds: float = Field(default=120, gt=0)
     """How long a worker tries to reach the scheduler."""
 
-    poll_seconds: float = Field(default=10, ge=0.2)
-    """How often the driver asks squeue about its workers."""
+    poll_seconds: float = Field(default=30, ge=0.2)
+    """How often the driver asks squeue about workers that have yet to connect."""
+
+    @model_validator(mode="after")
+    def _no_driver_job_in_one_job(self) -> Self:
+        if self.one_job and self.driver.given():
+            raise ValueError("With one_job, the driver has no job of its own. Remove `driver`.")
+        return self
 
     def driver_resources(self) -> Resources:
+        if self.one_job:
+            return self
         shared = {"partition", "account", "qos", "time", "sbatch"}
         values = {name: value for name, value in self if name in shared}
         if self.memory and not self.driver.memory:

@@ -12,9 +12,10 @@ import threading
 from pathlib import Path
 
 from hpckit.errors import HpckitError
+from hpckit.store import visibility
 
-# Files in the cluster's private folder, by which workers report even without a connection.
-ARRIVED, UNREACHABLE = "arrived", "unreachable"
+# A file in the cluster's private folder, by which workers report without a connection.
+UNREACHABLE = "unreachable"
 # Why a worker stopped.
 DISMISSED, ABANDONED, FAILED = "dismissed", "abandoned", "failed"
 _RETIRE_SECONDS = 10
@@ -26,7 +27,10 @@ def host_address(interface: str | None) -> str | None:
     try:
         return interface and get_ip_interface(interface)
     except ValueError as error:
-        raise HpckitError(f"On {socket.gethostname()}: {error}.") from None
+        raise HpckitError(
+            f"On {socket.gethostname()}: {error}. Set `interface` in the profile to one that all "
+            "the nodes have."
+        ) from None
 
 
 def serve(
@@ -34,6 +38,7 @@ def serve(
     folder: Path,
     *,
     threads: int,
+    name: str | None = None,
     interface: str | None = None,
     memory: int = 0,
     connect_seconds: float = 60,
@@ -47,6 +52,7 @@ def serve(
     from hpckit.engine import keys
 
     async def run() -> str:
+        visibility.refresh(folder)
         if not folder.exists():
             print(f"{folder} is gone: the run has ended, or this node does not share that folder.")
             return ABANDONED
@@ -61,6 +67,7 @@ def serve(
                 protocol="tls",
                 security=keys.load_keys(folder),
                 dashboard_address=keys.HTTP_ADDRESS,
+                name=name,
                 nthreads=threads,
                 memory_limit=memory,
                 death_timeout=connect_seconds,
@@ -73,7 +80,6 @@ def serve(
             with contextlib.suppress(OSError):
                 (folder / UNREACHABLE).write_text(complaint)
             return FAILED
-        (folder / ARRIVED).touch()
         ends = [asyncio.ensure_future(end) for end in (dismissed.wait(), worker.finished())]
         await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         if not dismissed.is_set():

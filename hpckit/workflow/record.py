@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from hpckit.engine.progress import Progress
-from hpckit.engine.slurm import DRIVER, Jobs
+from hpckit.engine.slurm.commands import chosen_cluster
+from hpckit.engine.slurm.jobs import Jobs
+from hpckit.engine.slurm.scripts import DRIVER
 from hpckit.errors import HpckitError, explained_os_errors
 from hpckit.store import folders
 
@@ -23,10 +25,16 @@ QUEUED, RUNNING, COMPLETE, FAILED, CANCELLED = (
     "cancelled",
 )
 _SAVE_SECONDS = 1
+_PATIENCE_SECONDS = 120
+"""How long a command at the terminal waits for a busy controller."""
 
 
 class Requeued(BaseException):
     """The run stops at its time limit, and will start again."""
+
+
+class Preempted(Requeued):
+    """SLURM takes the driver's node away. Only the queue can tell whether it will start again."""
 
 
 class Record:
@@ -76,6 +84,7 @@ class Record:
                 self._refuse_if_queued()
                 self._cancel_request.unlink(missing_ok=True)
                 self.data.pop("submitted_from", None)
+                self.data["cluster"] = chosen_cluster()
             yield
 
     def _refuse_if_queued(self) -> None:
@@ -89,7 +98,8 @@ class Record:
     def jobs(self) -> Jobs:
         """The run's SLURM jobs. They keep their name if the output is moved while they wait."""
         submitted_from = Path(self.data.get("submitted_from", self.folder))
-        return Jobs(self.folder if submitted_from.exists() else submitted_from)
+        folder = self.folder if submitted_from.exists() else submitted_from
+        return Jobs(folder, self.data.get("cluster"), _PATIENCE_SECONDS)
 
     def is_claimed(self) -> bool:
         return folders.is_locked(self._file)
@@ -98,12 +108,13 @@ class Record:
     def running(self, **facts: Any) -> Iterator[None]:
         """Record how the block ends."""
         process = f"{os.getpid()} on {socket.gethostname()}"
+        self.data["preempted"] = False
         self.save(state=RUNNING, process=process, error=None, progress=None, **facts)
         try:
             with explained_os_errors():
                 yield
-        except Requeued:
-            self.save(state=QUEUED)
+        except Requeued as stop:
+            self.save(state=QUEUED, preempted=isinstance(stop, Preempted))
             raise
         except KeyboardInterrupt:
             self.save(state=CANCELLED)

@@ -52,6 +52,7 @@ def run_job(
     engine = Engine(
         compute, client, profile=submitted_with, folder=record.folder, watch=record.watch
     )
+    has_jobs = bool(submitted_with or (engine.profile and not engine.profile.one_job))
     # A driver records its refusal, since nobody is there to read it. Others leave no trace.
     with engine:
         unchecked = set(job.steps) if submitted_with else require_fit(job, engine)
@@ -59,7 +60,7 @@ def run_job(
             if not submitted_with:
                 start_afresh(job, record, overwrite)
             # The engine again: its workers must be gone before the record says that the run is.
-            with record.running(submitted=bool(submitted_with), slurm=bool(engine.profile)), engine:
+            with record.running(submitted=bool(submitted_with), slurm=has_jobs), engine:
                 for name in job.steps:
                     record.stop_if_cancelled()
                     if name in unchecked:

@@ -6,8 +6,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from hpckit.engine import slurm
 from hpckit.engine.progress import clock_text
+from hpckit.engine.slurm import reasons
+from hpckit.engine.slurm.scripts import DRIVER
 from hpckit.errors import HpckitError
 from hpckit.formats.summary import describe_matrix
 from hpckit.store import folders
@@ -49,12 +50,22 @@ def status(output: Path) -> dict[str, Any]:
 def _recorded_status(record: Record) -> dict[str, Any]:
     jobs = record.jobs()
     queued = jobs.queued() if record.data.get("slurm") else []
-    alive = record.is_claimed() or any(job.role == slurm.DRIVER for job in queued)
+    driver = next((job for job in queued if job.role == DRIVER), None)
+    alive = record.is_claimed() or driver
     # Only now: a run that ended while we asked has recorded how.
     record.reload()
     data = record.data
     state, error, progress = data["state"], data.get("error"), data.get("progress")
-    if state in (QUEUED, RUNNING) and not alive:
+    if state in (QUEUED, RUNNING) and driver and driver.state == "PENDING":
+        state, obstacle = QUEUED, reasons.obstacle(driver.reason, has_other_jobs=True)
+        if obstacle:
+            error = (
+                f"SLURM does not start the driver: {driver.reason}. {obstacle.remedy} The driver's "
+                "own settings are under `driver`. Then cancel this run, and submit it again."
+            )
+    elif state == QUEUED and data.get("preempted") and not alive:
+        state, error = CANCELLED, "SLURM ended the driver for good. Submit it again to resume."
+    elif state in (QUEUED, RUNNING) and not alive:
         state, error = (
             "died",
             "It was killed, or could not start. Run or submit it again to resume.",
@@ -91,7 +102,7 @@ def cancel(output: Path) -> dict[str, Any]:
         )
     if record.data["state"] in (QUEUED, RUNNING):
         record.request_cancel()
-    count = record.jobs().cancel() if record.data.get("slurm") else 0
+    count = record.jobs().cancel_and_wait() if record.data.get("slurm") else 0
     deadline = time.monotonic() + _STOP_SECONDS
     while record.is_claimed():
         if time.monotonic() > deadline:

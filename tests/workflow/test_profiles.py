@@ -59,7 +59,7 @@ def test_a_dry_run_prints_the_scripts_and_writes_nothing(site, cli, here):
     assert "module load python" in scripts["worker"]
     assert (
         shlex.split(scripts["driver"].splitlines()[-1])[-1]
-        == f"""{here}/it's "out" $(here)/.hpckit/logs"""
+        == f"""{here}/it's "out" $(here)/.hpckit/logs/driver.pkl"""
     )
     assert sorted(path.name for path in here.iterdir()) == ["job.yaml", "site.yaml"]
 
@@ -70,7 +70,8 @@ def test_a_dry_run_prints_the_scripts_and_writes_nothing(site, cli, here):
 def test_the_shipped_profiles(site, cli, path):
     profile = yaml.safe_load(path.read_text())
     jsonschema.validate(profile, json.loads(schemas()["profile.schema.json"]))
-    script = cli("submit", "job.yaml", "--cluster", path, "--dry-run")["worker"]
+    scripts = cli("submit", "job.yaml", "--cluster", path, "--dry-run")
+    script = scripts["driver" if profile.get("one_job") else "worker"]
     assert options(script)["cpus-per-task"] == str(profile["cpus"])
 
 
@@ -85,6 +86,7 @@ def test_the_shipped_profiles(site, cli, path):
         ('account: "a\\n#SBATCH --uid=0"', "account"),
         ("sbatch: {job-name: mine}", "hpckit controls"),
         ("sbatch: {mem: 4G}", "Use the key 'mem'"),
+        ("one_job: true\ndriver: {cpus: 2}", "Remove `driver`"),
         ("mem: 100M", "of memory on each worker"),
         ("driver: {mem: 100M}", "of memory on the driver"),
     ],

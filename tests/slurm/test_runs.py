@@ -1,4 +1,4 @@
-"""Runs on the loopback cluster that slurm/local-slurm starts: `make test-slurm`."""
+"""Runs on a cluster that behaves."""
 
 import os
 import subprocess
@@ -7,77 +7,22 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-import xarray as xr
-import yaml
 from distributed import Client, Security
 
 import hpckit as hk
 from tests.processes import HPCKIT, wait_for
+from tests.slurm.site import (
+    LOOPBACK,
+    OUTPUT,
+    SUBMIT,
+    assert_same_as_a_local_run,
+    jobs,
+    prepare,
+    slurm,
+    tiles,
+)
 
 pytestmark = pytest.mark.slurm
-
-LOOPBACK = Path(__file__).parents[2] / "slurm/loopback.yaml"
-OUTPUT = Path("""it's a "study" $(x) `y`; z/out put""")
-SUBMIT = "submit", "job.yaml", "--cluster", "site.yaml"
-
-
-def slurm(*command):
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
-
-
-def jobs(role, state="all"):
-    listed = slurm("squeue", "-hr", "-o", "%i:%j", *(["-t", state] if state != "all" else []))
-    return [entry.split(":")[0] for entry in listed if entry.endswith(role)]
-
-
-@pytest.fixture(autouse=True)
-def loopback_cluster(here):
-    nodes = slurm("scontrol", "show", "nodes")
-    assert all(word[9:].startswith("127.") for word in nodes if word.startswith("NodeAddr="))
-    yield
-    try:
-        wait_for(lambda: not slurm("squeue", "-h"), 30)
-    finally:
-        slurm("scancel", "--partition=main")
-    assert not list(here.rglob("key.pem"))
-
-
-def prepare(participants, **profile):
-    steps = {
-        "trials": {"run": "simulate", "task": "reaching", "participants": participants},
-        "dtw": {"run": "distances", "source": "$trials"},
-        "mmd": {
-            "run": "distances",
-            "source": "$trials",
-            "metric": "mmd",
-            "by": "style",
-            "length": 20,
-        },
-    }
-    Path("job.yaml").write_text(yaml.dump({"output": str(OUTPUT), "steps": steps}, sort_keys=False))
-    Path("site.yaml").write_text(yaml.dump(yaml.safe_load(LOOPBACK.read_text()) | profile))
-
-
-@pytest.fixture
-def ending(cli):
-    def ended():
-        report = cli("status", OUTPUT)
-        return report["state"] not in ("queued", "running") and report
-
-    return lambda: wait_for(ended, 240)
-
-
-def tiles():
-    return len(list((OUTPUT / "dtw.zarr/distance/c").glob("*/[0-9]*")))
-
-
-def assert_same_as_a_local_run():
-    trials = OUTPUT / "trials.zarr"
-    for name, local in (
-        ("dtw", hk.dtw_matrix(trials)),
-        ("mmd", hk.mmd_matrix(trials, by="style", length=20)),
-    ):
-        assert np.array_equal(xr.open_zarr(OUTPUT / f"{name}.zarr")["distance"], local)
 
 
 def test_a_submitted_job_is_bit_identical_and_has_its_output_to_itself(cli, cli_error, ending):

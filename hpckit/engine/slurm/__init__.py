@@ -1,0 +1,1 @@
+"""Run on a SLURM cluster, and ask little of its controller."""
