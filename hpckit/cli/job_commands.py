@@ -93,6 +93,31 @@ def submit(
 
 
 @app.command
+def check_cluster(
+    profile: Path, /, *, output: Path = Path(), wait: float = 10, as_json: Json = False
+) -> None:
+    """Try a SLURM profile with a tiny job, and say what to change. Run it first at a new site.
+
+    Args:
+        profile: A SLURM profile.
+        output: The folder in which your jobs will write.
+        wait: How many minutes the job may take, with its time in the queue.
+    """
+    from hpckit.engine.slurm import site_check
+    from hpckit.errors import HpckitError
+
+    checked = ComputeOptions.checked(cluster=profile).profile()
+    assert checked
+    findings = site_check.check_site(checked, output.expanduser(), 60 * wait)
+    if as_json:
+        print_summary({"checks": [finding._asdict() for finding in findings]}, True)
+    else:
+        print_summary({f.check: f"{f.outcome:9}  {f.detail}".strip() for f in findings}, False)
+    if failed := [finding.check for finding in findings if finding.outcome == site_check.FAILED]:
+        raise HpckitError(f"This profile does not work here yet. See: {', '.join(failed)}.")
+
+
+@app.command
 def status(output: Path, /, *, as_json: Json = False) -> None:
     """Show a run's progress, time left, SLURM jobs, logs and last error.
 

@@ -22,13 +22,18 @@ def failures(**settings):
 
 
 @pytest.mark.parametrize("one_job", [False, True])
-def test_a_site_that_works(here, one_job):
-    profile = Profile(**yaml.safe_load(LOOPBACK.read_text()), one_job=one_job)
-    findings = check_site(profile, here, 240)
-    assert [finding.outcome for finding in findings] == ["ok"] * 7
-    assert "node1" in findings[-1].detail
-    assert "node2" in findings[-1].detail
-    assert not list(here.iterdir())
+def test_a_site_that_works(here, cli, one_job):
+    Path("site.yaml").write_text(f"{LOOPBACK.read_text()}one_job: {one_job}")
+    findings = cli("check-cluster", "site.yaml", "--output", "scratch")["checks"]
+    assert [finding["outcome"] for finding in findings] == ["ok"] * 7
+    assert "node1" in findings[-1]["detail"]
+    assert "node2" in findings[-1]["detail"]
+    assert not list(Path("scratch").iterdir())
+
+
+def test_a_failure_is_an_error(cli_error):
+    Path("site.yaml").write_text("partition: absent")
+    assert "See: account and partition" in cli_error("check-cluster", "site.yaml")
 
 
 @pytest.mark.parametrize(
