@@ -1,7 +1,6 @@
 """What every hpckit store shares: its format mark, its lock, and creation all at once."""
 
 import copy
-import fcntl
 import functools
 import json
 import os
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 
 from hpckit.errors import HpckitError
 from hpckit.registry import ANALYSES
+from hpckit.store import locking, visibility
 from hpckit.store.suffixes import require_honest_suffix
 from hpckit.version import VERSION
 
@@ -32,7 +32,7 @@ class StoreKind(NamedTuple):
 
 _KINDS = {
     TRAJECTORIES: StoreKind("a trajectory store", 1, resumes=False),
-    MATRIX: StoreKind("a distance matrix", 1, resumes=True),
+    MATRIX: StoreKind("a distance matrix", 2, resumes=True),
 }
 
 
@@ -120,8 +120,15 @@ def identity_of(path: Path) -> str | None:
 
 def require_unchanged(path: Path, identity: str | None) -> None:
     """Call it after a read, since a check before the read could be overtaken."""
-    if (found := identity_of(path)) != identity:
-        raise changed(path, is_gone=found is None)
+    if not _is_store(path, identity):
+        raise changed(path, is_gone=identity_of(path) is None)
+
+
+def _is_store(path: Path, identity: str | None) -> bool:
+    if identity_of(path) != identity:
+        visibility.refresh(path)
+        return identity_of(path) == identity
+    return True
 
 
 def changed(path: Path, is_gone: bool = False) -> ReplacedError:
@@ -175,6 +182,12 @@ def damaged(path: Path, sign: str, needs_overwrite: bool = False) -> DamagedErro
     return error
 
 
+def _has_checksums(array: Mapping[str, Any]) -> bool:
+    codecs = array.get("codecs") or [{}]
+    codecs_within_shards = codecs[0].get("configuration", {}).get("codecs")
+    return {"name": "crc32c"} in (codecs_within_shards or codecs)
+
+
 def _has_lost_its_metadata(path: Path) -> bool:
     """Whether `path` holds arrays as hpckit writes them, and nothing to say what they are."""
     if _parsed(_metadata_bytes(path)):
@@ -185,7 +198,7 @@ def _has_lost_its_metadata(path: Path) -> bool:
             if child.name.startswith(".") or child.name == "zarr.json":
                 continue
             array = _parsed(_metadata_bytes(Path(child)))
-            if "dimension_names" in array and {"name": "crc32c"} in array.get("codecs", ()):
+            if "dimension_names" in array and _has_checksums(array):
                 count += 1
             elif array or not Path(child, "c").exists():
                 return False
@@ -321,17 +334,10 @@ def other_request(path: Path, change: str) -> OtherRequestError:
 
 def require_same_store(path: Path, store_id: str) -> None:
     """A worker can outlive its run, and the store may have been replaced since."""
-    if identity_of(path) != store_id:
+    if not _is_store(path, store_id):
         if not path.exists():
-            raise unshared(path)
+            raise visibility.unshared(path)
         raise HpckitError(f"{path} was replaced while this run was writing it.")
-
-
-def unshared(path: Path) -> HpckitError:
-    return HpckitError(
-        f"The workers' results did not arrive at {path}. Choose an output on a file system that "
-        "they share with this machine."
-    )
 
 
 def _beside(path: Path, suffix: str) -> Path:
@@ -347,6 +353,7 @@ def replaced(path: Path) -> Iterator[Path]:
         yield draft
         with draft.open("rb") as file:
             os.fsync(file.fileno())
+        locking.require_held(path)
         draft.replace(path.resolve())
     finally:
         draft.unlink(missing_ok=True)
@@ -354,41 +361,17 @@ def replaced(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def locked(path: Path, wait: bool = False, name: Path | None = None) -> Iterator[None]:
-    """Be the only writer of `path`. The system releases the lock if the process dies."""
+    """Be the only writer of `path`, on any machine."""
     store = next(filter(_marked_kind, path.resolve().parents), None)
     if store and path.parent != store / SCRATCH:
         raise HpckitError(f"{name or path} is inside the store {store}. Choose another output.")
-    lock = _beside(path, "lock")
-    lock.parent.mkdir(parents=True, exist_ok=True)
-    while True:
-        with lock.open("a") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            except BlockingIOError:
-                raise HpckitError(
-                    f"Another run is writing {name or path}. Wait for it, or choose another output."
-                ) from None
-            # The last holder may have removed the file between our opening and locking it.
-            if os.fstat(file.fileno()).st_nlink:
-                try:
-                    # A run that was killed between the two renames of `staged`.
-                    if _beside(path, "old").exists() and not path.exists():
-                        _beside(path, "old").rename(path.resolve())
-                    yield
-                finally:
-                    lock.unlink(missing_ok=True)
-                return
-
-
-def is_locked(path: Path) -> bool:
-    try:
-        with _beside(path, "lock").open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except FileNotFoundError:
-        return False
-    except BlockingIOError:
-        return True
-    return False
+    with locking.exclusive(path, wait, name or path):
+        # The last writer may have been on another node.
+        visibility.refresh(path)
+        # A run that was killed between the two renames of `staged`.
+        if _beside(path, "old").exists() and not path.exists():
+            _beside(path, "old").rename(path.resolve())
+        yield
 
 
 def remove(path: Path, kind: str) -> None:
@@ -403,11 +386,13 @@ def remove(path: Path, kind: str) -> None:
 def staged(path: Path) -> Iterator[Path]:
     """Yield a folder that takes the place of `path` only if the block succeeds. Hold the lock."""
     draft, old, path = _beside(path, "partial"), _beside(path, "old"), path.resolve()
+    locking.require_held(path)
     for leftover in draft, old:
         shutil.rmtree(leftover, ignore_errors=True)
     draft.mkdir()
     try:
         yield draft
+        locking.require_held(path)
         if not is_vacant(path):
             path.rename(old)
         draft.rename(path)

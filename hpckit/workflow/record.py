@@ -14,7 +14,7 @@ from hpckit.engine.slurm.commands import chosen_cluster
 from hpckit.engine.slurm.jobs import Jobs
 from hpckit.engine.slurm.scripts import DRIVER
 from hpckit.errors import HpckitError, explained_os_errors
-from hpckit.store import folders
+from hpckit.store import folders, locking
 
 FORMAT_VERSION = 1
 QUEUED, RUNNING, COMPLETE, FAILED, CANCELLED = (
@@ -102,7 +102,7 @@ class Record:
         return Jobs(folder, self.data.get("cluster"), _PATIENCE_SECONDS)
 
     def is_claimed(self) -> bool:
-        return folders.is_locked(self._file)
+        return locking.is_locked(self._file)
 
     @contextmanager
     def running(self, **facts: Any) -> Iterator[None]:

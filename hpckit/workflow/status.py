@@ -11,7 +11,7 @@ from hpckit.engine.slurm import reasons
 from hpckit.engine.slurm.scripts import DRIVER
 from hpckit.errors import HpckitError
 from hpckit.formats.summary import describe_matrix
-from hpckit.store import folders
+from hpckit.store import folders, locking
 from hpckit.workflow.record import CANCELLED, COMPLETE, QUEUED, RUNNING, Record
 
 _STOP_SECONDS = 60
@@ -27,7 +27,7 @@ def _record_of(output: Path) -> Record | None:
 
 def status(output: Path) -> dict[str, Any]:
     record, is_matrix = _record_of(output), folders.kind_of(output) == folders.MATRIX
-    if record and not (is_matrix and not record.is_claimed() and folders.is_locked(output)):
+    if record and not (is_matrix and not record.is_claimed() and locking.is_locked(output)):
         report = _recorded_status(record)
     elif (kind := folders.kind_of(output)) and kind != folders.TRAJECTORIES:
         ended = (
@@ -35,7 +35,7 @@ def status(output: Path) -> dict[str, Any]:
             if not is_matrix and folders.read_attrs(output, kind)["complete"]
             else "stopped"
         )
-        report = {"state": RUNNING if folders.is_locked(output) else ended}
+        report = {"state": RUNNING if locking.is_locked(output) else ended}
     else:
         raise HpckitError(f"No run has been started at {output}.")
     if is_matrix:

@@ -40,7 +40,7 @@ def test_plain_xarray_reads_the_result(dataset, cli):
     assert result.attrs["complete"]
     assert result.attrs["window"] == 3
     assert result.attrs["hpckit_version"] == hk.__version__
-    assert result.attrs["hpckit_format_version"] == 1
+    assert result.attrs["hpckit_format_version"] == 2
     assert sorted(path.name for path in Path().iterdir()) == ["d.zarr", "x.zarr"]
     assert cli(*COMMAND, "--window", 3, "--threads", 1)["tasks"] == {"computed": 0, "reused": 6}
 

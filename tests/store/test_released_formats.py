@@ -91,3 +91,10 @@ def test_studies_of_version_2_go_on(here):
     with contextlib.closing(Server("fly", "--study", "fly.yaml")) as server:
         assert Visitor(server, "0" * 32)("state")["frame"]["step"] == 5
     assert hk.read("flights.db")["input_share"].values.tolist() == [1]
+
+
+def test_an_unfinished_matrix_in_shards_resumes(here, cli):
+    shutil.unpack_archive(ARCHIVES / "matrix-version-2.zip")
+    assert list(Path("d.zarr/distance").glob("c/0/0.*.partial"))
+    assert cli("distances", "x.zarr", "-o", "d.zarr")["tasks"]["reused"] == 6
+    xr.testing.assert_allclose(xr.open_zarr("d.zarr")["distance"], hk.dtw_matrix("x.zarr"))
