@@ -3,7 +3,7 @@
 Each step of a series is matched to some step of the query within the band, so it costs at least its
 distance from the box around those steps (Keogh and Ratanamahatana 2005, for several channels). That
 distance is convex, so a segment of steps costs at least as much as its mean does, times their
-number. The last steps of the two series always meet, and count exactly.
+number. The last steps of the two series are always matched, so their exact cost is used.
 """
 
 from typing import Any
@@ -117,7 +117,7 @@ def fill_tails(
     squared: bool,
     tails: np.ndarray,
 ) -> None:
-    """Bound the cost of a group's steps from each of its segments on. Its first bounds them all."""
+    """Bound a group's cost from each segment to the end. The first bound is the whole cost's."""
     channels, y, box, zero = len(last_step), vectors(means), scalars(boxes), filled(means, 0)
     tail = zero
     for segment in range(stop - 1, first - 1, -1):

@@ -22,7 +22,7 @@ class Graph(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """What `evaluate` fills. Slopes are the log-likelihood's, and curvatures its negative's."""
+    """What `evaluate` fills. Slopes are of the log-likelihood, and curvatures of its negative."""
 
     residuals: np.ndarray
     """Each comparison's slope along its left score."""
@@ -57,10 +57,10 @@ def evaluate(graph: Graph, scores: np.ndarray, tie: float, habits: np.ndarray, o
     tie_slope = tie_curvature = 0.0
     for row in range(len(graph.left)):
         a, b, outcome = graph.left[row], graph.right[row], graph.outcome[row]
-        own = min(row, len(habits) - 1)
-        weight, gain = np.float64(habits[own, 0]), np.float64(habits[own, 1])
-        odds = tie_odds * habits[own, 3]
-        gap, lead = gain * (scores[a] - scores[b]) + habits[own, 2], 0.5 - outcome / 2
+        habit = min(row, len(habits) - 1)
+        weight, gain = np.float64(habits[habit, 0]), np.float64(habits[habit, 1])
+        odds = tie_odds * habits[habit, 3]
+        gap, lead = gain * (scores[a] - scores[b]) + habits[habit, 2], 0.5 - outcome / 2
         left, tied, odds_sum = _chances(gap, odds)
         expected, is_tie = left + tied / 2 - 0.5, (outcome == 1) & (tie_odds > 0)
         total += weight * (

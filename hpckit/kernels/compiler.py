@@ -65,7 +65,7 @@ def _toolchain() -> str:
 def _identity(function: Callable[..., Any]) -> tuple:
     """A function's name and the constants that it closes over, which may be other kernels."""
     constants = (cell.cell_contents for cell in function.__closure__ or ())
-    named = [_identity(own.py_func) if hasattr(own, "py_func") else own for own in constants]
+    named = [_identity(item.py_func) if hasattr(item, "py_func") else item for item in constants]
     return function.__module__, function.__qualname__, named
 
 

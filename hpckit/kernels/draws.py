@@ -25,7 +25,7 @@ def bits(key: int, counter: int) -> np.uint64:
 
 @inlined
 def uniform(key: int, counter: int) -> float:
-    """Strictly between 0 and 1."""
+    """A uniform number strictly between 0 and 1."""
     return (np.int64(bits(key, counter) >> np.uint64(12)) + 0.5) * 2.0**-52
 
 

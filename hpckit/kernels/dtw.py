@@ -1,8 +1,8 @@
 """Exact DTW with one pair of series in each SIMD lane.
 
-One query meets a group of series, one in each lane. The group is drawn from series sorted by
-length, so its lanes end at nearly the same column. The cost table is swept a block of rows at a
-time, within strips of columns that fit the CPU's cache.
+One query is compared with a group of series, one in each lane. The group is drawn from series
+sorted by length, so its lanes end at nearly the same column. The cost table is swept a block of
+rows at a time, within strips of columns that fit the CPU's cache.
 
 Every pair sees the same operations in the same order, whichever side is the query and whatever
 shares its group. That is why values do not depend on tiles or threads.
@@ -36,7 +36,7 @@ _STRIP_BYTES = 256 * 1024
 
 @inlined
 def band(n: int, m: int, window: int) -> tuple[int, int]:
-    """Return (below, above): steps i of n and j of m may meet if -below <= j - i <= above."""
+    """Return (below, above): steps i of n and j of m may be matched if -below <= j - i <= above."""
     return window + max(0, n - m), window + max(0, m - n)
 
 
@@ -49,7 +49,7 @@ def accumulated_costs(
 ) -> np.ndarray:
     """Return the cost of the best warping path for each pair, as (x series, y series).
 
-    `x` and `y` are (values, offsets) of one dtype. With no `y`, `x` meets itself in half the time.
+    `x` and `y` are (values, offsets) of one dtype. With no `y`, the pairs are those within `x`.
     """
     values, offsets = y or x
     x_lengths, y_lengths = np.diff(x[1]), np.diff(offsets)
@@ -142,7 +142,7 @@ def _sweep_kernel(
                 group_lengths[0, k] = y_lengths[series]
             pack_lanes(y_values, spans[0], spans[1], group)
 
-            # In a triangle a query meets only shorter series, so one long outlier stays cheap.
+            # Within one set a query takes only shorter series, so one long outlier stays cheap.
             for query in range(first + 1 if triangle else 0, len(x_lengths)):
                 used = min(count, query - first) if triangle else count
                 n, m = x_lengths[query], y_lengths[first + used - 1]

@@ -39,7 +39,7 @@ def states_gain(sigma: float) -> float:
 
 
 def mean_gaps(x: Series, y: Series | None) -> Gaps:
-    """With each step as one sample. With no `y`, `x` meets itself in half the time."""
+    """Each time step is one sample. With no `y`, the pairs are those within `x`."""
     dtype = x[0].dtype
     gap_means = _gap_kernel(dtype.name, lane_count(dtype))
 
@@ -47,14 +47,16 @@ def mean_gaps(x: Series, y: Series | None) -> Gaps:
         lengths = np.diff(series[1])
         as_rows = (*pack_blocks(*series, _ROWS), lengths)
         as_lanes = (*pack_blocks(*series, lane_count(dtype)), lengths)
-        within, own = np.empty((len(lengths), 1)), np.arange(len(lengths))
-        gap_means(*as_rows, *as_lanes, own, own + 1, within)
+        within, series_numbers = np.empty((len(lengths), 1)), np.arange(len(lengths))
+        gap_means(*as_rows, *as_lanes, series_numbers, series_numbers + 1, within)
         return as_rows, as_lanes, within
 
     x_rows, x_lanes, x_within = layouts(x)
     _, y_lanes, y_within = layouts(y) if y else (x_rows, x_lanes, x_within)
-    between, own = np.zeros((len(x_within), len(y_within))), np.arange(len(x_within))
-    gap_means(*x_rows, *y_lanes, own * 0, np.full_like(own, len(y_within)) if y else own, between)
+    between, rows = np.zeros((len(x_within), len(y_within))), np.arange(len(x_within))
+    gap_means(
+        *x_rows, *y_lanes, rows * 0, np.full_like(rows, len(y_within)) if y else rows, between
+    )
     return between if y else between + between.T, x_within, y_within
 
 

@@ -111,7 +111,7 @@ def accumulate(
                         change += (velocity[k] - last[1][k]) ** 2 + (spin[k] - last[2][k]) ** 2
                     span = 2 * period if period else motion.time[t] - motion.time[t - 2]
                     acceleration += 2 * math.sqrt(change) / span
-                    # Unlike arccos, this is exact near a straight line. Adding 0 makes -0 harmless.
+                    # Unlike arccos, this is exact near a straight line. Adding 0 turns -0 into 0.
                     turning += math.atan2(_norm(_cross(last[0], moved)), _dot(last[0], moved) + 0.0)
             out.hand_path[t], out.object_path[t], out.power[t] = hand_path, object_path, power
             out.acceleration[t], out.turning[t] = acceleration, turning

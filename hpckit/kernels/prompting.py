@@ -76,7 +76,7 @@ def narrow(
     for k in range(count):
         keys[k] = pairs.taken[rows[k]]
     count = _keep_least(rows, keys, count, 1 if introducing else 0)
-    # A pair that hardly anyone else can still take would be left short.
+    # Prefer a pair that few others can still take, or it would end with too few labels.
     for k in range(count):
         keys[k] = _SCARCE if introducing else min(_SCARCE, working - 1 - pairs.blocked[rows[k]])
     count = _keep_least(rows, keys, count, 0)
@@ -87,7 +87,7 @@ def narrow(
 
 @inlined
 def _variance(tallies: np.ndarray, row: int) -> float:
-    """One division of exact numbers, so that equal variances tie. The unlabelled come first."""
+    """Computed in one division, so that equal variances tie. Unlabelled ones rank first."""
     count, total, squares = tallies[row, 0], tallies[row, 1], tallies[row, 2]
     return (count * squares - total * total) / (count * count) if count else np.inf
 

@@ -1,8 +1,8 @@
 """DTW from one query to a batch of series, each abandoned once it cannot be among the nearest.
 
 The batch goes a strip of columns at a time. After each strip a series is dropped if its cost so far
-and the bound on its rest exceed the limit, and those that are left close ranks, so that the lanes
-stay full. Blocks that no lane can afford are skipped.
+and the bound on its rest exceed the limit, and the remaining candidates are repacked into full
+vectors. A block is skipped if it would take every lane past its limit.
 
 Cells are filled by the matrix's own code, so the distances have the same bits as a matrix's.
 """
@@ -28,7 +28,7 @@ from hpckit.kernels.vector import (
     vectors,
 )
 
-# In cells: loading a column, deciding on a block, and the upkeep of a strip.
+# The work, counted in cells, of loading a column, of deciding on a block, and of starting a strip.
 _LOADING_WORK, _BLOCK_WORK, _STRIP_WORK = 8, 8, 60
 
 
@@ -37,7 +37,7 @@ class Set(NamedTuple):
     starts: np.ndarray
     lengths: np.ndarray
     numbers: np.ndarray
-    """What each series is called. A query never meets a series of its own number."""
+    """Each series' position in its set. A query skips the series that has the same number."""
 
 
 class Rule(NamedTuple):
@@ -50,13 +50,13 @@ class Rule(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """The series in flight, and the edges of their cost tables."""
+    """The series that are being compared, and the edges of their cost tables."""
 
     members: np.ndarray
     spans: np.ndarray
     """Where each lane's strip starts among the flat values, and its size."""
     lanes: np.ndarray
-    """Two vectors: the lengths of the group at hand, and the costs that its lanes can afford."""
+    """Two vectors: the lengths of the current group's series, and their limits on the cost."""
     steps: np.ndarray
     row: np.ndarray
     columns: np.ndarray
@@ -87,7 +87,7 @@ def race_kernel(
         best: np.ndarray,
         found: np.ndarray,
     ) -> float:
-        """Take the batch's first `size` members to their ends or their limits. Return the work."""
+        """Compute the first `size` members until each ends or passes its limit. Return the work."""
         zero, infinity = filled(tails, 0), filled(tails, np.inf)
         form = rows, univariate, squared, banded, registers(zero, rows), registers(zero, rows), zero
         channels, padding = 1 if univariate else y.values.shape[1], -n % rows
@@ -102,9 +102,9 @@ def race_kernel(
         while size:
             end, next_highest, next_lowest = strip + rule.strip, n, 0
             for first in range(0, size, lanes):
-                own = batch.members[first : min(size, first + lanes)]
+                group_members = batch.members[first : min(size, first + lanes)]
                 shortest, longest = _load(
-                    y, own, n, strip, rule, firsts, tails, best[-1], squared, batch
+                    y, group_members, n, strip, rule, firsts, tails, best[-1], squared, batch
                 )
                 width, budget = min(end, longest) - strip, vectors(batch.lanes)[1]
                 below = min(n, band(n, shortest, rule.window)[0])
@@ -153,8 +153,8 @@ def race_kernel(
                         break
 
                 work += _STRIP_WORK + _LOADING_WORK * width
-                for k in range(len(own)):
-                    m = y.lengths[own[k]]
+                for k in range(len(group_members)):
+                    m = y.lengths[group_members[k]]
                     if m <= end and batch.row[m - 1 - strip, k] <= lane(budget, k):
                         # In place, so that each operation rounds to the dtype as in a matrix.
                         costs = batch.row[m - 1 - strip]
@@ -163,10 +163,10 @@ def race_kernel(
                             best,
                             found,
                             np.sqrt(costs[k]) if squared else costs[k],
-                            y.numbers[own[k]],
+                            y.numbers[group_members[k]],
                         )
                     if m <= end or lane(least, k) >= lane(budget, k):
-                        own[k] = NOBODY
+                        group_members[k] = NOBODY
             strip, highest, lowest = end, next_highest, next_lowest
             size = _close_ranks(batch.members, size, batch.columns, highest, lowest + rows + 1)
         return work
@@ -207,7 +207,7 @@ def _load(
 
 @kernel
 def _close_ranks(members: np.ndarray, size: int, columns: np.ndarray, start: int, stop: int) -> int:
-    """Move the last members, with their columns, into the places of those that left."""
+    """Move the last members, with their columns, into the places of the dropped ones."""
     lanes, place = VECTOR_BYTES // columns.itemsize, 0
     while place < size:
         if members[size - 1] == NOBODY:

@@ -1,7 +1,7 @@
 """The exact nearest series under DTW, without most of the work of a matrix.
 
-A query first meets the series with the least lower bounds, which sets a limit on the cost. The
-others that the limit allows then race against it in batches.
+A query is first compared with the series that have the least lower bounds, which sets a limit on
+the cost. The others whose bounds are within that limit follow in batches, and may be abandoned.
 """
 
 import functools
@@ -23,7 +23,7 @@ from hpckit.kernels.vector import (
 
 _BATCH_GROUPS = 8
 _STRIPS = 10
-# In cells: bounding a segment, and sifting a series.
+# The work, counted in cells, of bounding a segment and of testing a series against the limit.
 _BOUNDING_WORK, _SIFTING_WORK = 3, 4
 
 
@@ -125,7 +125,7 @@ def _search_kernel(
             while size < seeds and members[size] != NOBODY:
                 least[members[size]], size = np.nan, size + 1
 
-            # The likelier half goes first, in the hope of lowering the limit for the other.
+            # Series whose bounds are below half the limit go first, as they may lower it.
             scanned = 0
             while size:
                 blocks = x_blocks[block_starts[query] :]
@@ -156,9 +156,9 @@ def _bound_all(
 ) -> float:
     """Fill the `tails` and the `least` cost of every series. Return a matrix row's vector cells."""
     n, size, lanes = len(query), rule.segment, tails.shape[1]
-    own, joined = boxes[0, : -(-n // size)], boxes[1]
+    query_boxes, joined = boxes[0, : -(-n // size)], boxes[1]
     reach, covered, cells = (-1, -1), 0, 0.0
-    bounds.segment_boxes(query, size, rule.rounding, own)
+    bounds.segment_boxes(query, size, rule.rounding, query_boxes)
     for group in range(len(firsts) - 1):
         first, stop = group * lanes, min(len(least), (group + 1) * lanes)
         m = y.lengths[stop - 1]
@@ -166,7 +166,7 @@ def _bound_all(
         above = min(y.lengths[-1], band(n, m, rule.window)[1])
         if reach != (-(-below // size), -(-above // size)) or m > covered:
             reach, covered = (-(-below // size), -(-above // size)), min(2 * m, y.lengths[-1])
-            bounds.band_boxes(own, reach[0], reach[1], joined[: covered // size + 1])
+            bounds.band_boxes(query_boxes, reach[0], reach[1], joined[: covered // size + 1])
         for b in range(first, stop):
             batch.lanes[0, b - first] = y.lengths[b]
         lengths, span = vectors(batch.lanes)[0], (firsts[group], firsts[group + 1])

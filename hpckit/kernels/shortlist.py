@@ -1,4 +1,4 @@
-"""Each query's nearest so far, sorted by distance and then by index."""
+"""Each query's nearest neighbours so far, sorted by distance and then by index."""
 
 from typing import Any
 
@@ -30,12 +30,12 @@ def offer(distances: np.ndarray, indices: np.ndarray, distance: float, index: in
 def keep_nearest(
     offered: np.ndarray,
     numbers: np.ndarray,
-    own: np.ndarray,
+    excluded: np.ndarray,
     distances: np.ndarray,
     indices: np.ndarray,
 ) -> None:
-    """Offer each row its distances to the series `numbers` (row, column), except to its `own`."""
+    """Offer each row its distances to the series `numbers` (row, column), but its `excluded`."""
     for a in range(len(offered)):
         for b in range(offered.shape[1]):
-            if offered[a, b] <= distances[a, -1] and numbers[a, b] != own[a]:
+            if offered[a, b] <= distances[a, -1] and numbers[a, b] != excluded[a]:
                 offer(distances[a], indices[a], offered[a, b], numbers[a, b])

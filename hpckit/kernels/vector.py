@@ -204,7 +204,7 @@ def interleave(_: Any, source: Any, starts: Any, offset: Any, target: Any) -> An
             first = builder.add(builder.load(builder.gep(firsts, [_INDEX(k)])), shift)
             address = builder.bitcast(builder.gep(values, [first]), kind.as_pointer())
             rows.append(builder.load(address, align=1))
-        # Riffling the upper half of the rows into the lower, log2(lanes) times over, transposes.
+        # Interleaving the upper and lower halves of the rows log2(lanes) times transposes them.
         riffle = [k // 2 + k % 2 * lanes for k in range(2 * lanes)]
         masks = [ir.VectorType(_INDEX, lanes)(half) for half in (riffle[:lanes], riffle[lanes:])]
         for _ in range(lanes.bit_length() - 1):

@@ -17,7 +17,7 @@ from hpckit.kernels.vector import empty_vectors, filled, lane_count, registers, 
 
 _ROWS, _WIDEST, _NARROWEST, _STRIPS_PER_LANE = 8, 128, 16, 16
 _PAIR_STEPS = 20_000
-"""What starting on a pair costs, in vector steps."""
+"""The overhead of each pair, in vector steps."""
 
 
 def _strip_width(m: Any, lanes: int, channels: int) -> Any:
@@ -27,20 +27,20 @@ def _strip_width(m: Any, lanes: int, channels: int) -> Any:
 
 
 def is_faster(x: Series, y: Series | None) -> bool:
-    """By the count of vector steps."""
+    """Whether this takes fewer vector steps than giving each lane a pair."""
     x_lengths, y_lengths = np.diff(x[1]), np.diff((y or x)[1])
     lanes, channels = lane_count(x[0].dtype), x[0].shape[1]
     if max(len(x_lengths), len(y_lengths)) > 4 * lanes:
         return False
     columns = y_lengths + lanes * _strip_width(y_lengths, lanes, channels)
-    own = np.outer(x_lengths / lanes + 2 * _ROWS, columns) + _PAIR_STEPS / channels
+    pair_steps = np.outer(x_lengths / lanes + 2 * _ROWS, columns) + _PAIR_STEPS / channels
     if y:
-        return own.sum() < min(
+        return pair_steps.sum() < min(
             sweep_work(x_lengths, y_lengths, lanes), sweep_work(y_lengths, x_lengths, lanes)
         )
     ordered = np.sort(x_lengths)
     in_lanes = sum(sweep_work(ordered[a : a + 1], ordered[:a], lanes) for a in range(len(ordered)))
-    return np.tril(own, -1).sum() < in_lanes
+    return np.tril(pair_steps, -1).sum() < in_lanes
 
 
 def accumulated_costs(x: Series, y: Series | None, *, squared: bool) -> np.ndarray:

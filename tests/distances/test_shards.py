@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import hpckit as hk
 from hpckit.distances import tiling
 from hpckit.distances.dtw import Dtw
-from hpckit.distances.options import DistanceOptions
+from hpckit.distances.metrics.dtw import DtwMetric
 from hpckit.distances.tiles import TilePlan
 from hpckit.engine import work
 from hpckit.store import integrity, shards
@@ -65,7 +65,7 @@ def test_no_grid_needs_20000_files_and_folders(rows, columns):
 
 
 def test_a_million_trajectories():
-    side, measure = unread(np.full(1_000_000, 160)), Dtw(DistanceOptions(), None)
+    side, measure = unread(np.full(1_000_000, 160)), Dtw(DtwMetric(), None)
     assert 10_000 < shards.file_count(tiling.Tiling.plan(measure, side, None, 1000).grid) < 17_000
 
 

@@ -50,7 +50,7 @@ def _opened() -> tuple[Callable[[], Any], "queue.LifoQueue[Stream]"]:
             "can use. Check that nvidia-smi shows CUDA 13 or later, and CUDA_VISIBLE_DEVICES, or "
             "on SLURM, set `gpus: 1` in the profile. To work without one, use the device cpu."
         )
-    # Small tiles and the first check rightly launch few blocks.
+    # Numba warns of launches with few blocks, which small tiles and the first check need.
     cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = 0
     number = int(os.environ.get(WORKER_NUMBER, 0)) % len(cuda.gpus)
     cuda.select_device(number)

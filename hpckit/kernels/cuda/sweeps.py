@@ -45,7 +45,7 @@ class Form(NamedTuple):
 
 @functools.cache
 def sweep_function(form: Form) -> Any:
-    """Not yet compiled.
+    """Return the kernel for this form, as a Python function that is not yet compiled.
 
     Indices are cast to unsigned, or each would be checked for its sign. Hot loops of unknown length
     are `while` loops, since a range's iterator keeps the compiler from stepping their addresses.
@@ -75,8 +75,8 @@ def sweep_function(form: Form) -> Any:
         while c < (held_channels if held_channels else channels):
             value = y[np.uint64(column + c * lanes)]
             for r in range(rows):
-                own = held[c * rows + r] if held_channels else x[np.uint64(strip + c * rows + r)]
-                squares[r] = cuda.fma(value - own, value - own, squares[r])
+                query = held[c * rows + r] if held_channels else x[np.uint64(strip + c * rows + r)]
+                squares[r] = cuda.fma(value - query, value - query, squares[r])
             c += 1
 
     @_piece
@@ -114,7 +114,7 @@ def sweep_function(form: Form) -> Any:
         held, squares = cuda.local.array(held_size, real), cuda.local.array(rows, real)
         left, infinity, padding = cuda.local.array(rows, real), real(math.inf), -n % rows
         below, above = _band(n, m, window)
-        # That of the warp's shortest series, so that its threads load neighbouring values.
+        # It is that of the warp's shortest series, so that threads load neighbouring values.
         reach = _band(n, shortest, window)[0]
         for j in range(m):
             last_row[np.uint64(row_start + j * WARP)] = infinity

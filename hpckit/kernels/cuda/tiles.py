@@ -24,7 +24,7 @@ def _interleaved(series: Series, order: np.ndarray) -> tuple[np.ndarray, np.ndar
     """The flat values, and where each series of `order` starts in them."""
     (values, offsets), lanes = series, lane_count(series[0].dtype)
     groups = np.pad(order, (0, -len(order) % lanes), "edge").reshape(-1, lanes)
-    starts, sizes = (own[groups] * values.shape[1] for own in (offsets, np.diff(offsets)))
+    starts, sizes = (steps[groups] * values.shape[1] for steps in (offsets, np.diff(offsets)))
     bounds = np.append(0, sizes.max(axis=1).cumsum())
     packed = empty_vectors(int(bounds[-1]), values.dtype)
     for group in range(len(groups)):
@@ -41,7 +41,7 @@ def _swept(measure: str, window: int | None, x: Series, y: Series, pairing: int)
     (dtype, channels), is_gaps = (x[0].dtype, x[0].shape[1]), measure == "gaps"
     form = Form.of(measure, window is not None, dtype, channels, lane_count(dtype))
     x_lengths, y_lengths = np.diff(x[1]), np.diff(y[1])
-    x_order, y_order = (np.argsort(own, kind="stable") for own in (x_lengths, y_lengths))
+    x_order, y_order = (np.argsort(lengths, kind="stable") for lengths in (x_lengths, y_lengths))
     if is_gaps and pairing == _TRIANGLE:
         # A sum rounds by which series is the query, and that must be the same in any tiling.
         x_order = y_order = np.arange(len(x_lengths))
@@ -63,7 +63,7 @@ def _swept(measure: str, window: int | None, x: Series, y: Series, pairing: int)
         grid, handle = -(-threads // block), stream.handle
         last_rows = stream.scratch(max(1, grid * block * longest), dtype)
         out = cuda.device_array(shape, np.float64 if is_gaps else dtype, stream=handle)
-        sent = [cuda.to_device(own, handle) for own in (blocks.ravel(), queries, lanes, others)]
+        sent = [cuda.to_device(array, handle) for array in (blocks.ravel(), queries, lanes, others)]
         sweep_kernel(form)[grid, block, handle](
             *sent, channels, radius, pairing, last_rows, longest, out
         )
@@ -82,12 +82,12 @@ def _costs(x: Series, y: Series | None, *, window: int | None, squared: bool) ->
 
 
 def _mean_gaps(x: Series, y: Series | None) -> mmd.Gaps:
-    within = [_swept("gaps", None, own, own, _EACH_ITSELF) for own in ([x, y] if y else [x])]
+    within = [_swept("gaps", None, side, side, _EACH_ITSELF) for side in ([x, y] if y else [x])]
     return _swept("gaps", None, x, y or x, _ALL if y else _TRIANGLE), within[0], within[-1]
 
 
 def _first_few(series: Series) -> Series:
-    """Of unequal lengths, and long enough to span several strips."""
+    """Series of unequal lengths, long enough to span several strips."""
     values, offsets = series
     count = min(_CHECKED_SERIES, len(offsets) - 1)
     parts = [values[offsets[k] : offsets[k + 1]][: _CHECKED_STEPS - 9 * k] for k in range(count)]
@@ -101,7 +101,7 @@ def _require_agreement(
     x: Series,
     y: Series | None,
 ) -> None:
-    """Before this process's first tile of each kind."""
+    """Compare the GPU with the CPU, before this process's first tile of each kind."""
     dtype = x[0].dtype.name
     with _checking:
         if (key := (*kind, dtype, x[0].shape[1])) in _checked:
@@ -121,8 +121,8 @@ def accumulated_costs(
     x: Series, y: Series | None, *, window: int | None, squared: bool
 ) -> np.ndarray:
     on_gpu, on_cpu = (
-        functools.partial(own, window=window, squared=squared)
-        for own in (_costs, dtw.accumulated_costs)
+        functools.partial(costs, window=window, squared=squared)
+        for costs in (_costs, dtw.accumulated_costs)
     )
     _require_agreement((window is None, squared), on_gpu, on_cpu, x, y)
     return on_gpu(x, y)
