@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
@@ -16,6 +17,7 @@ from hpckit.errors import HpckitError, explained_os_errors
 from hpckit.formats.importing import trajectories_of
 from hpckit.formats.options import ReadOptions
 from hpckit.stages.classification import Classification, decisions, held_out
+from hpckit.stages.conventions import as_series, as_stages
 from hpckit.stages.evaluation import CrossValidation
 from hpckit.stages.feasibility import denied
 from hpckit.stages.labels import UNKNOWN, Exemplars, codes_of, labels_of
@@ -37,8 +39,8 @@ class _UnfittedError(HpckitError, NotFittedError):
 class StageClassifier(ClassifierMixin, BaseEstimator):
     """Gives each trial the feasible stage whose exemplars it is nearest to.
 
-    Trajectory arguments are as for `hk.dtw_matrix`. `stages` is a label for each trajectory, or the
-    name of a variable that holds them. Trajectories whose label is NaN or empty are passed over.
+    `X` and `dataset` are trajectories, as for `hk.dtw_matrix`. `y` and `stages` are a label for
+    each, or the name of a variable that holds them. Those whose label is NaN or empty are skipped.
     `**compute` is `threads`, `workers`, `scheduler`, `cluster`, `progress` or `client`.
 
     Args:
@@ -64,6 +66,14 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
     Attributes:
         classes_: The stages.
         settings_: The rule as fitted, with the `embedding` and `sigma` that were chosen.
+        n_features_in_: The time steps of a 2-D array, if `fit` got one. Others may have any length.
+
+    Examples:
+        >>> import hpckit as hk
+        >>> rising, falling = [0, 1, 2, 3], [3, 2, 1, 0]
+        >>> classifier = hk.StageClassifier().fit([rising, falling], ["up", "down"])
+        >>> classifier.predict([[0, 0, 1, 2, 3, 3]]).tolist()
+        ['up']
     """
 
     def __init__(
@@ -89,6 +99,11 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
         self.sigma, self.nearest, self.unbiased = sigma, nearest, unbiased
         self.k, self.window, self.metric_params = k, window, metric_params
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
     def _options(self) -> ClassifierOptions:
         fields = ClassifierOptions.model_fields
         values = {name: value for name, value in vars(self).items() if name in fields}
@@ -98,8 +113,8 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
 
     def _exemplars(self, dataset: Any, stages: Any) -> Exemplars:
         reading = ReadOptions.checked(channels=self.channels)
-        trials = trajectories_of(dataset, reading)
-        exemplars = Exemplars.among(trials, labels_of(trials, stages), reading.channels)
+        trials = trajectories_of(as_series(dataset), reading)
+        exemplars = Exemplars.among(trials, labels_of(trials, as_stages(stages)), reading.channels)
         denied(self._options().rules, exemplars)
         return exemplars
 
@@ -107,7 +122,8 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
         """In a table, a channel that happens to be constant must still be read as one."""
         channels = list(self._fitted().exemplars.trials.channels)
         is_table = tables_in(dataset) is not None and channels != list(numbered(len(channels)))
-        return trajectories_of(dataset, ReadOptions(channels=channels if is_table else None))
+        reading = ReadOptions(channels=channels if is_table else None)
+        return trajectories_of(as_series(dataset), reading)
 
     def _fitted(self) -> Model:
         if not hasattr(self, "model_"):
@@ -120,16 +136,21 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     @explained_os_errors()
-    def fit(self, dataset: Any, stages: Any) -> Self:
-        options = self._options()
-        return self._adopt(Model(self._exemplars(dataset, stages), options))
+    def fit(self, X: Any, y: Any) -> Self:
+        """Take the trajectories that have a stage as exemplars."""
+        options, X = self._options(), as_series(X)
+        self._adopt(Model(self._exemplars(X, y), options))
+        vars(self).pop("n_features_in_", None)
+        if isinstance(X, np.ndarray) and X.ndim == 2:
+            self.n_features_in_ = X.shape[1]
+        return self
 
     @explained_os_errors()
-    def predict(self, dataset: Any, **compute: Any) -> np.ndarray:
+    def predict(self, X: Any, **compute: Any) -> np.ndarray:
         """Return each trajectory's stage."""
         model = self._fitted()
         with _engine(**compute) as engine:
-            return self.classes_[decisions(Work(engine), model, self._trials(dataset))["code"]]
+            return self.classes_[decisions(Work(engine), model, self._trials(X))["code"]]
 
     @explained_os_errors()
     def classify(
@@ -152,9 +173,9 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
             )
             return request.computation().run(engine, out, overwrite)[0]
 
-    def score(self, dataset: Any, stages: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the trajectories that have a stage."""
-        trials, truth = self._labelled(dataset, stages)
+        trials, truth = self._labelled(X, y)
         known = truth != UNKNOWN
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         right = self.predict(trials.take(known)) == self.classes_[truth[known]]
@@ -188,7 +209,7 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
 
     def _labelled(self, dataset: Any, stages: Any) -> tuple[Trajectories, np.ndarray]:
         classes, trials = self._fitted().exemplars.classes, self._trials(dataset)
-        truth = codes_of(labels_of(trials, stages), classes)
+        truth = codes_of(labels_of(trials, as_stages(stages)), classes)
         if (truth == UNKNOWN).all():
             raise HpckitError("No trial has a stage to check against.")
         return trials, truth

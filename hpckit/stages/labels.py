@@ -18,6 +18,7 @@ from hpckit.store.trajectory_store import steps_of
 
 MAX_EXEMPLARS, MAX_STAGES = 5000, 200
 UNKNOWN = -1
+_FEW_STAGES = 10
 _NUMBERED = re.compile(r"(?:(?:learning_?)?stage|ls|l)?_?([0-9]+)(?:_0)?")
 _DREYFUS = {"novice": 1, "advanced_beginner": 2, "competent": 3, "proficient": 4}
 
@@ -53,6 +54,21 @@ def _ordered(groups: Groups) -> Groups:
         return groups
     order = np.argsort(numbers, kind="stable")
     return Groups(groups.labels[order], np.argsort(order)[groups.codes])
+
+
+def _require_stages(groups: Groups) -> None:
+    count, examples = len(groups.labels), listing(groups.labels, 4)
+    # Whole numbers have become integers by now. A few half stages are fine.
+    if groups.labels.dtype.kind == "f" and count > max(_FEW_STAGES, len(groups.codes) / 2):
+        raise HpckitError(
+            f"The stages look like a continuous measure: {examples}. Divide it into classes first."
+        )
+    if not 2 <= count <= MAX_STAGES:
+        found = "just one class" if count == 1 else f"{count:,}"
+        raise HpckitError(
+            f"A classifier needs exemplars of 2 to {MAX_STAGES} stages, and these have {found}: "
+            f"{examples}."
+        )
 
 
 def labels_of(trials: Trajectories, stages: Any) -> np.ndarray:
@@ -131,11 +147,7 @@ class Exemplars:
             raise HpckitError("No trial has a stage, so there are no exemplars.")
         labelled = trials.take(rows).replace(variables={"stage": _whole(labels[rows])})
         groups = _ordered(Groups.of(labelled, "stage"))
-        if not 2 <= len(groups.labels) <= MAX_STAGES:
-            raise HpckitError(
-                f"A classifier needs exemplars of 2 to {MAX_STAGES} stages, and these have "
-                f"{len(groups.labels):,}: {listing(groups.labels, 4)}."
-            )
+        _require_stages(groups)
         chosen = drawn(groups.codes, per_stage or len(rows), seed)
         if len(chosen) > MAX_EXEMPLARS:
             raise HpckitError(
@@ -188,8 +200,8 @@ class Exemplars:
         row_of = {name: row for row, name in enumerate(self.trials.ids)}
         for row in (row for row, name in enumerate(trials.ids) if name in row_of):
             # Two sets may well use the same ids for other trials.
-            own, other = trials.take([row]), self.trials.take([row_of[trials.ids[row]]])
-            if own.lengths == other.lengths and np.array_equal(own.values(), other.values()):
+            trial, twin = trials.take([row]), self.trials.take([row_of[trials.ids[row]]])
+            if trial.lengths == twin.lengths and np.array_equal(trial.values(), twin.values()):
                 truth[row] = UNKNOWN
         return truth
 
@@ -208,5 +220,5 @@ class Exemplars:
 def drawn(codes: np.ndarray, per_stage: int, seed: int) -> np.ndarray:
     """The positions of at most `per_stage` trials of each stage, sorted by stage."""
     random, stages = np.random.default_rng(seed), np.unique(codes)
-    own = (random.permutation(np.flatnonzero(codes == stage))[:per_stage] for stage in stages)
-    return np.concatenate([np.sort(rows) for rows in own])
+    shuffled = (random.permutation(np.flatnonzero(codes == stage))[:per_stage] for stage in stages)
+    return np.concatenate([np.sort(rows) for rows in shuffled])
