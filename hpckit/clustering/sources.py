@@ -62,7 +62,9 @@ class Given:
             matrix.variable if hasattr(matrix, "dims") else real_numbers(matrix, "The matrix")
         )
         self.dtype = np.dtype(np.float32 if self._matrix.dtype == np.float32 else np.float64)
-        self.copies = 0 if getattr(self._matrix, "_in_memory", True) else 1
+        # Two reads give the same memory only if the matrix is not on disk.
+        corners = (self._read(slice(1), slice(1)) for _ in range(2))
+        self.copies = 0 if np.may_share_memory(*corners) else 1
 
     def _read(
         self, rows: np.ndarray | slice, columns: np.ndarray | slice = slice(None)
@@ -72,17 +74,15 @@ class Given:
         return self._matrix[rows, columns].values
 
     def digest(self) -> str:
-        digest, height = (
-            xxhash.xxh3_128(repr(self.ids.tolist()).encode()),
-            max(1, 16 * _VALUES_PER_READ // len(self.ids)),
-        )
+        digest = xxhash.xxh3_128(repr(self.ids.tolist()).encode())
+        height = max(1, 16 * _VALUES_PER_READ // len(self.ids))
         for start in range(0, len(self.ids), height):
             digest.update(np.ascontiguousarray(self._read(slice(start, start + height))).data)
         return digest.hexdigest()
 
     def among(self, rows: np.ndarray | None, work: Work) -> np.ndarray:
-        own = slice(None) if rows is None else rows
-        matrix = np.ascontiguousarray(self._read(own, own), self.dtype)
+        chosen = slice(None) if rows is None else rows
+        matrix = np.ascontiguousarray(self._read(chosen, chosen), self.dtype)
         require_distances(matrix)
         return matrix
 
@@ -95,7 +95,8 @@ class Given:
         columns = np.unique(np.concatenate(references))
         block = self._read(rows, columns)
         return [
-            block[groups == g][:, np.searchsorted(columns, own)] for g, own in enumerate(references)
+            block[groups == g][:, np.searchsorted(columns, wanted)]
+            for g, wanted in enumerate(references)
         ]
 
     def rows_per_task(self, references: int) -> int:
@@ -138,20 +139,17 @@ class Criteria:
         whole = Matrix([trials], options.distance())
         self.recorded, self.ids, self.variables = trials, trials.ids, trials.variables
         self.trials = whole.clock.apply()[0].bare()
-        self.is_simulated, self.dtype, self._folder = (
-            trials.is_simulated,
-            np.dtype(options.dtype),
-            folder,
-        )
-        self.criteria, self.fitted, self.paths = (
-            _criteria(trials, options, whole.rotations),
-            list[Fitted](),
-            list[Path](),
-        )
+        self.is_simulated = trials.is_simulated
+        self.dtype = np.dtype(options.dtype)
+        self._folder = folder
+        self.criteria = _criteria(trials, options, whole.rotations)
+        self.fitted: list[Fitted] = []
         self.copies = min(2, len(self.criteria))
         self.parameters: dict[str, Any] = whole.parameters | {
-            "criteria": {own.name: own.weight for own in self.criteria},
-            "channels": list(dict.fromkeys(name for own in self.criteria for name in own.channels)),
+            "criteria": {criterion.name: criterion.weight for criterion in self.criteria},
+            "channels": list(
+                dict.fromkeys(name for criterion in self.criteria for name in criterion.channels)
+            ),
         }
         self.parameters.pop("seed", None)
         self.parameters |= {name: value for name, value in whole.conventions().items() if value}
@@ -178,7 +176,7 @@ class Criteria:
         """Also fits the scaling and the factors, which `against` then uses."""
         trials = self.trials if rows is None else _in_memory(self.trials.take(rows))
         criteria = self.criteria if rows is None else list(map(self._scaled_by_all, self.criteria))
-        total, self.fitted, self.paths = None, [], []
+        total, self.fitted = None, []
         for criterion in criteria:
             matrix = criterion.matrix(trials)
             values, fitted = self._values(criterion, matrix, work)
@@ -195,7 +193,7 @@ class Criteria:
             return matrix.values(work.engine)[0], matrix.fitted
         identity = folders.as_json([matrix.parameters, digest_of(matrix.sides[0])]).encode()
         name = f"{names.plain(criterion.name)[:40]}-{xxhash.xxh3_64_hexdigest(identity)}.zarr"
-        self.paths.append(path := self._folder / name)
+        path = self._folder / name
         try:
             stored, tasks = matrix.computation().run(work.engine, path)
         except folders.DamagedError as error:
@@ -208,13 +206,13 @@ class Criteria:
     def against(self, references: Sequence[np.ndarray]) -> Against:
         rows = np.unique(np.concatenate(references))
         held = _in_memory(self.trials.take(rows))
-        sets = [_in_memory(held.take(np.searchsorted(rows, own))) for own in references]
+        sets = [_in_memory(held.take(np.searchsorted(rows, group))) for group in references]
         return functools.partial(_weighted, self.trials, self.fitted, sets)
 
     def rows_per_task(self, references: int) -> int:
         pair = sum(
-            own.measure.workloads(self.trials.with_channels(own.criterion.channels)).mean() ** 2
-            for own in self.fitted
+            part.measure.workloads(self.trials.with_channels(part.criterion.channels)).mean() ** 2
+            for part in self.fitted
         )
         room = _VALUES_PER_READ / (self.trials.lengths.mean() * len(self.trials.channels))
         return max(16, int(min(1.5 / (pair * references), room, _VALUES_PER_READ / references)))
@@ -235,9 +233,9 @@ def _weighted(
     for group, references in enumerate(sets):
         members = trials.take(groups == group)
         blocks.append(np.zeros((len(members), len(references))))
-        for own in fitted if len(members) else ():
-            sides = map(own.criterion.compared, (members, references))
-            blocks[-1] += own.factor * own.measure(*sides)
+        for part in fitted if len(members) else ():
+            sides = map(part.criterion.compared, (members, references))
+            blocks[-1] += part.factor * part.measure(*sides)
     return blocks
 
 
@@ -260,11 +258,11 @@ def _criteria(
     return [
         Criterion(
             name,
-            own,
+            channels,
             weight / total,
-            options.distance().model_copy(update={"weights": [weights[c] for c in own]}),
-            rotations.among(own),
+            options.distance().model_copy(update={"weights": [weights[c] for c in channels]}),
+            rotations.among(channels),
         )
-        for name, own in chosen.items()
+        for name, channels in chosen.items()
         if (weight := asked.get(name, 1))
     ]

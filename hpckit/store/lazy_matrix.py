@@ -1,5 +1,7 @@
 """A stored matrix as xarray data that is read, and checked, as it is indexed."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from xarray.core import indexing
@@ -21,7 +23,14 @@ class _Tiles(xr.backends.BackendArray):
         return indexing.explicit_indexing_adapter(key, self.shape, support, self.array.__getitem__)
 
 
+class _Backend(xr.backends.BackendEntrypoint):
+    """Through a backend, xarray copies the values into memory before anyone writes to them."""
+
+    def open_dataset(self, array: Any, *, drop_variables: Any = None) -> xr.Dataset:
+        attrs = {key: value for key, value in array.zarr.attrs.items() if key not in _BOOKKEEPING}
+        data = indexing.LazilyIndexedArray(_Tiles(array))  # type: ignore[arg-type]
+        return xr.Dataset({"values": (array.dimensions, data, attrs)})
+
+
 def lazy_variable(array: StoredArray) -> xr.Variable:
-    data = indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(_Tiles(array)))  # type: ignore[arg-type]
-    attrs = {name: value for name, value in array.zarr.attrs.items() if name not in _BOOKKEEPING}
-    return xr.Variable(array.dimensions, data, attrs)
+    return xr.open_dataset(array, engine=_Backend, cache=False).variables["values"]  # type: ignore[arg-type]
