@@ -32,12 +32,12 @@ class Partition:
         sums, least = cluster_sums(matrix, labels, k)
         if not (least >= 0 and np.isfinite(sums).all()):
             _refuse_values(matrix)
-        sizes, own = np.bincount(labels), sums[points, labels]
+        sizes, to_peers = np.bincount(labels), sums[points, labels]
         if medoids is None:
-            ranked = np.lexsort([own, labels])
+            ranked = np.lexsort([to_peers, labels])
             medoids = ranked[sizes.cumsum() - sizes]
 
-        inside, means = own / np.maximum(sizes[labels] - 1, 1), sums / sizes
+        inside, means = to_peers / np.maximum(sizes[labels] - 1, 1), sums / sizes
         means[points, labels] = np.inf
         outside = means.min(axis=1) if k > 1 else inside
         widest = np.maximum(inside, outside)
@@ -125,7 +125,7 @@ def best_partition(
     # One cluster has silhouette 0, so it wins only where no split is better than none.
     counts = [options.k] if options.k else range(1, max(1, min(options.max_k, len(matrix) - 1)) + 1)
     found = partitions(matrix, counts, options, engine)
-    means = [float(own.silhouettes.mean()) for own in found]
+    means = [float(partition.silhouettes.mean()) for partition in found]
     return found[int(np.argmax(means))], dict(zip(counts, means, strict=True))
 
 

@@ -44,7 +44,8 @@ def sampled(
     random, values = np.random.default_rng(options.seed), _balanced(trials, options)
     strata = np.split(np.argsort(codes, kind="stable"), sizes.cumsum()[:-1])
     drawn = [
-        random.permutation(own)[:count] for own, count in zip(strata, places(sizes, n), strict=True)
+        random.permutation(stratum)[:count]
+        for stratum, count in zip(strata, places(sizes, n), strict=True)
     ]
     rows = np.concatenate(drawn)
     if values:
@@ -59,7 +60,7 @@ def sampled(
         "clusters": {}
         if labels is None
         else dict(zip(map(str, np.unique(labels)), sizes.tolist(), strict=True)),
-        "match": {name: _match(own, rows, uniform) for name, own in values.items()},
+        "match": {name: _match(column, rows, uniform) for name, column in values.items()},
     }
     variables = dict(trials.variables)
     if labels is not None:
@@ -76,7 +77,7 @@ def _balanced(trials: Trajectories, options: SampleOptions) -> dict[str, np.ndar
         raise HpckitError(
             f"A sample balances up to {_MOST_VARIABLES} variables. Choose with --balance."
         )
-    return {name: np.where(np.isnan(own), np.inf, own) for name, own in values.items()}
+    return {name: np.where(np.isnan(column), np.inf, column) for name, column in values.items()}
 
 
 def _improve(
@@ -88,7 +89,7 @@ def _improve(
     """Swap each of `rows` in turn for the best of a few others from its stratum."""
     table = np.column_stack(list(values.values()))
     marks = np.quantile(table, _QUANTILES[1:-1], axis=0, method="lower")
-    wanted = np.array([(table <= own).mean(axis=0) for own in marks]).ravel()
+    wanted = np.array([(table <= mark).mean(axis=0) for mark in marks]).ravel()
 
     def below(positions: np.ndarray) -> np.ndarray:
         return (table[positions, None] <= marks).reshape(len(positions), -1)
@@ -115,9 +116,9 @@ def _match(values: np.ndarray, rows: np.ndarray, uniform: list[np.ndarray]) -> d
     whole, steps = np.sort(values), np.arange(len(rows) + 1) / len(rows)
 
     def distance(positions: np.ndarray) -> float:
-        own = np.sort(values[positions])
+        sampled = np.sort(values[positions])
         before, upto = (
-            np.searchsorted(whole, own, side) / len(whole) for side in ("left", "right")
+            np.searchsorted(whole, sampled, side) / len(whole) for side in ("left", "right")
         )
         return float(max((steps[1:] - upto).max(), (before - steps[:-1]).max(), 0))
 

@@ -29,14 +29,11 @@ class _Meeting:
     size: int
 
     def __call__(self, index: int) -> Arrays:
-        own = slice(index * self.size, (index + 1) * self.size)
-        groups = self.groups[own]
-        mean, least, nearest = (
-            np.empty(len(groups)),
-            np.empty(len(groups)),
-            np.empty(len(groups), np.int64),
-        )
-        for group, block in enumerate(self.against(self.rows[own], groups)):
+        batch = slice(index * self.size, (index + 1) * self.size)
+        groups = self.groups[batch]
+        mean, least = np.empty((2, len(groups)))
+        nearest = np.empty(len(groups), np.int64)
+        for group, block in enumerate(self.against(self.rows[batch], groups)):
             members = groups == group
             mean[members], least[members] = block.mean(axis=1), block.min(axis=1)
             nearest[members] = block.argmin(axis=1)
@@ -51,7 +48,7 @@ class Streaming:
     source: Given | Criteria
     seed: int
 
-    def _meet(
+    def _distances_to(
         self, rows: np.ndarray, groups: np.ndarray, references: list[np.ndarray], label: str
     ) -> Arrays:
         most = max(map(len, references))
@@ -61,10 +58,10 @@ class Streaming:
 
     def _assign(self, medoids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = np.arange(len(self.source.ids))
-        met = self._meet(rows, np.zeros_like(rows), [medoids], "Assigning")
-        labels = met["nearest"]
+        found = self._distances_to(rows, np.zeros_like(rows), [medoids], "Assigning")
+        labels = found["nearest"]
         labels[medoids] = np.arange(len(medoids))  # Twins may both be medoids.
-        return labels, met["least"]
+        return labels, found["least"]
 
     def _most_central(self, labels: np.ndarray, medoids: np.ndarray, attempt: int) -> np.ndarray:
         random, k = np.random.default_rng([self.seed, 1, attempt]), len(medoids)
@@ -72,15 +69,17 @@ class Streaming:
         rivals = np.arange(len(labels))
         for count in self.source.halving:
             count = min(count, max(16, _MOST_REFERENCES // k))
-            references = [np.sort(random.permutation(own)[:count]) for own in members]
-            means = self._meet(rivals, labels[rivals], references, "Refining")["mean"]
+            references = [np.sort(random.permutation(cluster)[:count]) for cluster in members]
+            means = self._distances_to(rivals, labels[rivals], references, "Refining")["mean"]
             ranked = [
-                rivals[own][means[own].argsort(kind="stable")]
-                for own in (labels[rivals] == c for c in range(k))
+                rivals[in_cluster][means[in_cluster].argsort(kind="stable")]
+                for in_cluster in (labels[rivals] == c for c in range(k))
             ]
-            kept = (own[: max(_FEWEST_RIVALS, len(own) // 4)] for own in ranked)
+            kept = (
+                best_first[: max(_FEWEST_RIVALS, len(best_first) // 4)] for best_first in ranked
+            )
             rivals = np.unique(np.concatenate([medoids, *kept]))
-        return np.array([own[0] for own in ranked])
+        return np.array([best_first[0] for best_first in ranked])
 
     def improved(self, medoids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return everyone's label, the medoids, and everyone's distance to theirs."""

@@ -40,7 +40,7 @@ class Extraction:
     def __init__(self, episodes: Trajectories, task: str | Path | TaskDescription | None) -> None:
         self._episodes, self._cast = episodes, Cast.of(episodes, task)
         inputs, self._bounds = self._cast.inputs, episodes.runs(_STEPS_PER_TASK)
-        self._scalars = [name for name, own in SCALARS.items() if inputs >= set(own.needs)]
+        self._scalars = [name for name, scalar in SCALARS.items() if inputs >= set(scalar.needs)]
         self._events = [f"{name}_step" for name, needs in EVENTS.items() if inputs >= set(needs)]
         self._series = [name for name, needs in SERIES.items() if inputs >= set(needs)]
         if not self._series:
@@ -77,8 +77,8 @@ class Extraction:
 
     def _notes(self) -> list[str]:
         lacking: dict[str, list[str]] = {}
-        for name, own in SCALARS.items():
-            if absent := [need for need in own.needs if need not in self._cast.inputs]:
+        for name, scalar in SCALARS.items():
+            if absent := [need for need in scalar.needs if need not in self._cast.inputs]:
                 lacking.setdefault(absent[0].replace(CLOCK, "times or a rate"), []).append(name)
         notes = [SIMULATED] if self._episodes.is_simulated else []
         notes += [f"left out, for lack of {need}: {', '.join(n)}" for need, n in lacking.items()]
@@ -93,16 +93,20 @@ class Extraction:
     def labels(self, scalars: Arrays | None = None) -> Trajectories:
         """Without `scalars`, zeros stand in for them."""
         episodes, names = self._episodes, self._scalars + self._events
-        own = dict(scalars or dict.fromkeys(names, np.zeros(len(episodes))))
-        statistics = {name: _statistics(own[name]) | _definition(name) for name in self._scalars}
+        measured = dict(scalars or dict.fromkeys(names, np.zeros(len(episodes))))
+        statistics = {
+            name: _statistics(measured[name]) | _definition(name) for name in self._scalars
+        }
         if "power" in statistics and self._cast.task.angle_unit == "unknown":
             statistics["power"]["unit"] = ""
-        own |= _outlying(own, statistics)
+        measured |= _outlying(measured, statistics)
         notes = self._notes()
         if self._period:
             notes.append(f"steps differ in length, so sums are over steps of {self._period:.4g} s")
         if gaps := [
-            f"{n} ({np.isnan(own[n]).sum():,})" for n in self._scalars if np.isnan(own[n]).any()
+            f"{n} ({np.isnan(measured[n]).sum():,})"
+            for n in self._scalars
+            if np.isnan(measured[n]).any()
         ]:
             notes.append(
                 f"missing where there was no pick-up, release or motion: {', '.join(gaps)}"
@@ -112,8 +116,10 @@ class Extraction:
             episodes.lengths,
             [*self._series, *(f"{EFFICIENCY}.{name}" for name in self._passed_on)],
             None,
-            variables={f"source_{n}" if n in own else n: v for n, v in episodes.variables.items()}
-            | own,
+            variables={
+                f"source_{n}" if n in measured else n: v for n, v in episodes.variables.items()
+            }
+            | measured,
             attrs={
                 "id_columns": episodes.attrs.get("id_columns", []),
                 "seconds_per_time_unit": float(CLOCK in self._cast.inputs),
@@ -183,9 +189,9 @@ def _outlying(scalars: Arrays, statistics: dict[str, dict[str, Any]]) -> dict[st
     """Each episode's feature with the largest |z|. It is empty if every z is 0."""
     count = len(next(iter(scalars.values()), ()))
     names, largest = np.full(count, "", object), np.zeros(count)
-    for name, own in statistics.items():
-        if own["sd"]:
-            z = (scalars[name] - own["mean"]) / own["sd"]
+    for name, moments in statistics.items():
+        if moments["sd"]:
+            z = (scalars[name] - moments["mean"]) / moments["sd"]
             wider = abs(z) > abs(largest)
             names[wider], largest[wider] = name, z[wider]
     return {"outlying_feature": names, "outlying_z": largest} if statistics else {}

@@ -59,7 +59,8 @@ class Measured:
     ) -> None:
         """`period` is that of the common clock in seconds, or None where all steps are equal."""
         self.episodes, self._period = batch, period
-        self._cast, self._offsets, table = cast, batch.offsets, cast.task.table or _ANY_TABLE
+        self._cast, self._offsets = cast, batch.offsets
+        table = cast.task.table or _ANY_TABLE
         roles, self.times = cast.played(batch)
         self._roles = roles
         self._motion = kernels.Motion(
@@ -120,12 +121,8 @@ class Measured:
 
     def scalars(self) -> dict[str, np.ndarray]:
         """Each of `SCALARS`, and the step of each of `EVENTS`. NaN where it did not happen."""
-        sums, times, starts, ends = (
-            self._sums,
-            self.times,
-            self._offsets[:-1],
-            self._offsets[1:] - 1,
-        )
+        sums, times = self._sums, self.times
+        starts, ends = self._offsets[:-1], self._offsets[1:] - 1
         grasps, grasp = np.empty((len(starts), 4), np.int64), self._cast.task.grasp
         kernels.find_grasps(
             self._motion,

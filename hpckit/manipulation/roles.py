@@ -78,7 +78,9 @@ def _columns(
     if len(names.split_lists(requests, known)) < len(found):
         start = sum(
             1
-            for _ in itertools.takewhile(lambda own: len(set(own)) == 1, zip(*found, strict=False))
+            for _ in itertools.takewhile(
+                lambda letters: len(set(letters)) == 1, zip(*found, strict=False)
+            )
         )
         by_axis = {name[start : start + 1].lower(): name for name in found}
         if by_axis.keys() == set("xyzw"[: len(found)]):
@@ -111,10 +113,10 @@ class Cast:
         task = read_document(task.expanduser(), TaskDescription) if isinstance(task, Path) else task
 
         # A reader takes a column that never changes within an episode for a variable.
-        steady = [name for name, own in episodes.variables.items() if own.dtype.kind in "iuf"]
+        steady = [name for name, values in episodes.variables.items() if values.dtype.kind in "iuf"]
         known, channels = [*episodes.channels, *steady], {}
         for role, requests in task.roles:
-            # A built-in task lists all that may be there. In one's own, a miss is a typing error.
+            # A built-in task lists all that may be there. In a user's, a miss is a typing error.
             if requests and not (is_ours and not all(names.matching(r, known) for r in requests)):
                 channels[role] = _columns(role, requests, known, steady, task)
         if not channels:
@@ -124,7 +126,7 @@ class Cast:
             )
         clock = episodes.attrs.get("seconds_per_time_unit")
         unit = SECONDS.get(task.time_unit, clock) if clock else 1 / task.rate if task.rate else 0
-        used = {name for own in channels.values() for name in own}
+        used = {name for columns in channels.values() for name in columns}
         return cls(name, task, channels, [name for name in steady if name in used], unit)
 
     @property
@@ -145,10 +147,11 @@ class Cast:
         """
         steady = (batch.variables[name].repeat(batch.lengths) for name in self.steady)
         values = np.column_stack([batch.values(), *steady]) if self.steady else batch.values()
-        known, times, roles = [*batch.channels, *self.steady], batch.times(), {}
-        for role, own in self.channels.items():
-            roles[role] = values.take([known.index(name) for name in own], axis=1)
-            batch.replace(channels=tuple(own)).require_finite(roles[role])
+        known = [*batch.channels, *self.steady]
+        times, roles = batch.times(), {}
+        for role, columns in self.channels.items():
+            roles[role] = values.take([known.index(name) for name in columns], axis=1)
+            batch.replace(channels=tuple(columns)).require_finite(roles[role])
         if self.task.length_unit not in (None, "m"):
             roles |= {
                 role: roles[role] * METRES[self.task.length_unit]

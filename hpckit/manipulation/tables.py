@@ -29,10 +29,8 @@ def keyframe_table(features: Trajectories) -> "xr.Dataset":
     has_clock, parts = features.attrs["seconds_per_time_unit"], []
     reach = features.attrs["keyframe_seconds"]
     for batch in features.batches():
-        offsets, times = (
-            batch.offsets,
-            batch.times() if has_clock else np.full(batch.offsets[-1], np.nan),
-        )
+        offsets = batch.offsets
+        times = batch.times() if has_clock else np.full(offsets[-1], np.nan)
         events = {}
         if _CONTACTS in batch.channels:
             events["collision"] = spells(
@@ -43,7 +41,9 @@ def keyframe_table(features: Trajectories) -> "xr.Dataset":
             rows = rows[~np.isnan(rows)].astype(np.int64)
             events[name] = rows, rows
         first, last = np.concatenate([np.empty((2, 0), np.int64), *events.values()], axis=1)
-        kinds = np.array(list(events), object).repeat([len(own) for own, _ in events.values()])
+        kinds = np.array(list(events), object).repeat(
+            [len(starts) for starts, _ in events.values()]
+        )
         order = np.argsort(first, kind="stable")
         first, last = first[order], last[order]
         owner = np.searchsorted(offsets, first, side="right") - 1
@@ -58,7 +58,7 @@ def keyframe_table(features: Trajectories) -> "xr.Dataset":
             }
         )
     columns = {
-        name: ("keyframe", np.concatenate([own[name] for own in parts])) for name in parts[0]
+        name: ("keyframe", np.concatenate([part[name] for part in parts])) for name in parts[0]
     }
     return xr.Dataset(columns, attrs={"table": ["keyframe"]})
 
@@ -68,20 +68,22 @@ def statistics_table(features: Trajectories) -> "xr.Dataset":
     import pandas as pd
 
     rows = {}
-    for name, own in _described(features).items():
-        quantiles = own["quantiles"] or [np.nan]
+    for name, facts in _described(features).items():
+        quantiles = facts["quantiles"] or [np.nan]
         spread = {
             "min": quantiles[0],
             "median": quantiles[len(quantiles) // 2],
             "max": quantiles[-1],
         }
-        moments = {key: np.nan if own[key] is None else own[key] for key in ("count", "mean", "sd")}
+        moments = {
+            key: np.nan if facts[key] is None else facts[key] for key in ("count", "mean", "sd")
+        }
         rows[name] = {
-            "feature": own["feature"],
-            "unit": own["unit"],
+            "feature": facts["feature"],
+            "unit": facts["unit"],
             **moments,
             **spread,
-            "meaning": own["meaning"],
+            "meaning": facts["meaning"],
         }
     return (
         pd.DataFrame.from_dict(rows, orient="index")

@@ -97,11 +97,8 @@ class _Draws:
 
     def __call__(self, index: int) -> Arrays:
         """Return (kind, 2, item): the summed squares of the errors and of their local parts."""
-        fit, random, diagonal = (
-            self.fit,
-            np.random.default_rng([self.seed, index]),
-            self.fit.curvature,
-        )
+        random = np.random.default_rng([self.seed, index])
+        fit, diagonal = self.fit, self.fit.curvature
         graph, roots = fit.likelihood.graph, np.sqrt(np.maximum(fit.likelihood.terms.stiffness, 0))
         size, sums = len(diagonal), np.zeros((2, 2, len(diagonal)), np.float32)
         left, right = graph.left.astype(np.intp), graph.right.astype(np.intp)

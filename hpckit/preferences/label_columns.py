@@ -56,7 +56,8 @@ def _required(role: str, name: str, header: list[str]) -> str:
 
 
 def _items_and_outcomes(header: list[str], options: ColumnOptions) -> dict[str, str]:
-    left, right, given = options.left, options.right, options.given().keys()
+    left, right = options.left, options.right
+    given = options.given().keys()
     if not given & {"left", "right"} and not names.find(left, header):
         if names.find("loser", header):
             left, right = options.winner, "loser"

@@ -1,8 +1,8 @@
 """Who answers with care: each labeler's habits, and their consistency and agreement.
 
 A labeler has a gain on the gap in score, a bias to one side and odds of a tie. Each gets a
-posterior over a grid of these, under a prior that is learnt from the crowd. No label is its own
-witness: its gap comes from the other labels, and its weight from its labeler's other labels.
+posterior over a grid of these, under a prior that is learnt from the crowd. A label never
+vouches for itself: its gap comes from the other labels, and its weight from its labeler's others.
 """
 
 import dataclasses
@@ -147,28 +147,22 @@ def _share(hits: np.ndarray, totals: np.ndarray) -> np.ndarray:
     return hits / np.where(totals > 0, totals, np.nan)
 
 
-def conduct(read: Comparisons) -> tuple[dict[str, np.ndarray], float]:
+def labeler_statistics(read: Comparisons) -> tuple[dict[str, np.ndarray], float]:
     """What each labeler did, with no model, and Krippendorff's alpha among them all."""
-    count, who, outcomes, firsts = (
-        len(read.labelers),
-        read.graph.labeler,
-        read.oriented(),
-        read.firsts(),
-    )
+    count = len(read.labelers)
+    who, outcomes = read.graph.labeler, read.oriented()
+    firsts = read.firsts()
     is_first = firsts == np.arange(len(who))
     repeats = read.checks if read.checks.any() else ~is_first
-    own = np.bincount(
+    answers = np.bincount(
         3 * who[~read.checks].astype(np.int64) + read.graph.outcome[~read.checks],
         minlength=3 * count,
     ).reshape(-1, 3)
     checks = np.bincount(who[repeats], minlength=count)
     consistent = np.bincount(who[repeats], (outcomes == outcomes[firsts])[repeats], count)
 
-    pairs, who, outcomes = (
-        pd.factorize(read.pair_keys()[is_first])[0],
-        who[is_first],
-        outcomes[is_first],
-    )
+    pairs = pd.factorize(read.pair_keys()[is_first])[0]
+    who, outcomes = who[is_first], outcomes[is_first]
     others = np.bincount(pairs)[pairs] - 1
     alike = np.bincount(3 * pairs + outcomes)[3 * pairs + outcomes] - 1
     shared = others > 0
@@ -178,9 +172,9 @@ def conduct(read: Comparisons) -> tuple[dict[str, np.ndarray], float]:
         by_chance = tied**2 + (1 - tied) ** 2 / 2
         alpha = (agreement.mean() - by_chance) / (1 - by_chance)
     return {
-        "labels": own.sum(axis=1),
-        "left_share": _share(own[:, 0], own[:, 0] + own[:, 2]),
-        "tie_share": _share(own[:, 1], own.sum(axis=1)),
+        "labels": answers.sum(axis=1),
+        "left_share": _share(answers[:, 0], answers[:, 0] + answers[:, 2]),
+        "tie_share": _share(answers[:, 1], answers.sum(axis=1)),
         "repeats": checks,
         "consistency": _share(consistent, checks),
         "shared": np.bincount(who[shared], minlength=count),

@@ -149,7 +149,8 @@ class SomePairs:
 
     def __init__(self, pool: Pool, random: np.random.Generator, evenly: bool) -> None:
         """Unless `evenly`, a trajectory that has been compared once waits for no other."""
-        self._pool, self._random, self._evenly, count = pool, random, evenly, len(pool.ids)
+        self._pool, self._random, self._evenly = pool, random, evenly
+        count = len(pool.ids)
         self._members = [np.flatnonzero(pool.clusters == c) for c in range(pool.clusters.max() + 1)]
         self._rows: dict[int, int] = {}
         # Each one's taken and given counts, and its tally.

@@ -19,7 +19,7 @@ from hpckit.preferences.bradley_terry import Fit, Likelihood
 from hpckit.preferences.calibration import calibrated_scores
 from hpckit.preferences.comparisons import Comparisons, read_comparisons
 from hpckit.preferences.intervals import bounds, score_intervals
-from hpckit.preferences.labelers import FEWEST_LABELERS, conduct, weighed
+from hpckit.preferences.labelers import FEWEST_LABELERS, labeler_statistics, weighed
 from hpckit.preferences.options import AUTO_PRIOR, ColumnOptions, RankOptions
 from hpckit.preferences.pairs import labels_per_pair
 from hpckit.preferences.reward import Features, reward_model
@@ -136,7 +136,7 @@ class Ranking:
         return fit
 
     def _with_labelers(self, fit: Fit) -> tuple[Fit, dict[str, Any]]:
-        measures, alpha = conduct(self.read)
+        measures, alpha = labeler_statistics(self.read)
         if self._weighs:
             fit, found = weighed(fit)
             model = {
@@ -178,12 +178,12 @@ def _scores(scores: np.ndarray, components: np.ndarray, counted: Comparisons) ->
     keys = components, -scores.round(7)
     order = np.lexsort(keys[::-1])
     is_new = [np.diff(key[order], prepend=np.inf) != 0 for key in keys]
-    tops, firsts = (
+    component_starts, rank_starts = (
         np.maximum.accumulate(np.arange(count) * starts)
         for starts in (is_new[0], is_new[0] | is_new[1])
     )
     ranks = np.empty(count, np.int64)
-    ranks[order] = firsts - tops + 1
+    ranks[order] = rank_starts - component_starts + 1
     columns = {
         "item": counted.items,
         "score": scores,

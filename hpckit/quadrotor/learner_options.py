@@ -79,10 +79,10 @@ def _pilots(changes: Any) -> Any:
         str(stage + 1): {name: values[stage] for name, values in _BY_STAGE.items()}
         for stage in range(STAGES)
     }
-    for stage, own in changes.items():
+    for stage, traits in changes.items():
         if str(stage) not in pilots:
             raise ValueError(f"The stages are 1 to {STAGES}, not {stage!r}.")
-        pilots[str(stage)] = pilots[str(stage)] | own if isinstance(own, dict) else own
+        pilots[str(stage)] = pilots[str(stage)] | traits if isinstance(traits, dict) else traits
     return pilots
 
 

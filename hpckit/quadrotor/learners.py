@@ -20,7 +20,7 @@ def deserved_confidence(scores: np.ndarray) -> np.ndarray:
 
 
 class Cohort:
-    """Learners who each depend on their own key alone, so never on who else is simulated."""
+    """Each learner's randomness comes from their key, so not from who else is simulated."""
 
     def __init__(self, model: Learners, keys: np.ndarray) -> None:
         self._model, self._keys, self._trial = model, keys, 0

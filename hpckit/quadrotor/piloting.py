@@ -49,7 +49,7 @@ class Flight:
         }
 
     def columns(self) -> dict[str, np.ndarray]:
-        """An input acts on the step after its own, so the last is 0."""
+        """An input acts on the next time step, so the last one is 0."""
         values = np.hstack([self.states, np.vstack([self.inputs, [0, 0]])])
         return {
             "time": np.arange(len(self.states)) * self.task.world.step,

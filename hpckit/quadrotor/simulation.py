@@ -94,10 +94,14 @@ class Experiment:
 
     def flown(self, flights: Arrays) -> Trajectories:
         """What `train` gave, as trajectories whose steps are made whenever they are read."""
-        own = {name: v.ravel() for name, v in flights.items() if name not in ("pilot", "steps")}
+        variables = {
+            name: v.ravel() for name, v in flights.items() if name not in ("pilot", "steps")
+        }
         words = {"group": list(self.setup.protocol.groups), "mode": MODES, "landing": LANDINGS}
-        own |= {name: np.array(spelled, object)[own[name]] for name, spelled in words.items()}
-        labels = simulated_trials(flights["steps"] + 1, CHANNELS, own)
+        variables |= {
+            name: np.array(spelled, object)[variables[name]] for name, spelled in words.items()
+        }
+        labels = simulated_trials(flights["steps"] + 1, CHANNELS, variables)
         return labels.replace(signal=_Replay(self.task, flights["pilot"].ravel(), labels.offsets))
 
     def _block(self, size: int, index: int) -> Arrays:
@@ -108,10 +112,8 @@ class Experiment:
         size = _BYTES_PER_FLIGHT * self.participants * self.trials
         capacity.require_memory(size, "This study", "Simulate fewer participants at a time.")
         people = max(1, _FLIGHTS_PER_TASK // self.trials)
-        task, costs = (
-            functools.partial(self._block, people),
-            np.ones(-(-self.participants // people)),
-        )
+        task = functools.partial(self._block, people)
+        costs = np.ones(-(-self.participants // people))
         flights = Work(engine).gathered(task, costs, "Flying")
         labels = self.flown(flights)
         steps = (

@@ -20,7 +20,8 @@ def regulator_gain(plant: Plant, assistance: Assistance) -> np.ndarray:
     a[3, 2], a[4, 4] = plant.gravity, -plant.drag
     a[5, 2], a[5, 5] = -plant.roll_stiffness, -plant.roll_damping
     b[4, 0], b[5, 1] = assistance.thrust_effect, assistance.roll_effect
-    a, b, r = np.eye(6) + plant.step * a, plant.step * b, np.array(assistance.input_costs)
+    a, b = np.eye(6) + plant.step * a, plant.step * b
+    r = np.array(assistance.input_costs)
     try:
         np.linalg.cholesky(r)
         p = solve_discrete_are(a, b, np.diag(assistance.state_costs), r)

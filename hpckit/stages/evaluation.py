@@ -32,7 +32,7 @@ def scored(
     import xarray as xr
 
     count, codes = len(classes), np.array(list(predicted.values()))
-    confusion = np.array([np.bincount(truth * count + own, minlength=count**2) for own in codes])
+    confusion = np.array([np.bincount(truth * count + row, minlength=count**2) for row in codes])
     confusion, right = confusion.reshape(-1, count, count), codes == truth
     totals = np.where(confusion.any(axis=2), confusion.sum(axis=2), np.nan)
     measures = {
@@ -90,15 +90,14 @@ class CrossValidation:
     def obstacle(self) -> str | None:
         if self.testable.any():
             return None
-        remedy = " To leave out single trials, use --unit trajectory." * (
-            self.unit != EACH_TRAJECTORY
-        )
-        return f"No stage has exemplars in more than one fold by {self.unit}.{remedy}"
+        reason = f"No stage has exemplars in more than one fold by {self.unit}."
+        if self.unit == EACH_TRAJECTORY:
+            return reason
+        return f"{reason} To leave out single trials, use --unit trajectory."
 
     def __call__(self, fold: int) -> Arrays:
-        tested, kept = (
-            self.exemplars.take((self.fold_of == fold) == side) for side in (True, False)
-        )
+        tested = self.exemplars.take(self.fold_of == fold)
+        kept = self.exemplars.take(self.fold_of != fold)
         feasible = feasible_stages(self.options.rules, tested.classes, tested.trials)
         return {
             name: Model(kept, options).decide(tested.trials, feasible)["code"]
@@ -111,10 +110,10 @@ class CrossValidation:
         codes = {name: np.empty(len(self.fold_of), np.int64) for name in contenders(self.options)}
 
         def place(fold: int, part: Arrays) -> None:
-            for name, own in part.items():
-                codes[name][self.fold_of == fold] = own
+            for name, predicted in part.items():
+                codes[name][self.fold_of == fold] = predicted
 
         work.run(self, np.ones(self.folds), "Cross-validating", place)
-        codes = {name: own[self.testable] for name, own in codes.items()}
+        codes = {name: predicted[self.testable] for name, predicted in codes.items()}
         measures = scored(self.exemplars.codes[self.testable], codes, self.exemplars.classes)
         return measures.assign_attrs(unit=self.unit, folds=self.folds)

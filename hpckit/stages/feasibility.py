@@ -20,7 +20,7 @@ Table = Mapping[str, Mapping[str, Sequence[str]]]
 
 
 def applicable(rules: Any, classes: np.ndarray, trials: Trajectories) -> Table:
-    """The paper's rules need a landing, and stages that are its own. Others always apply."""
+    """The paper's rules need a landing and the paper's stages. Other rules always apply."""
     if not isinstance(rules, str):
         return rules
     numbers = list(map(stage_number, classes))

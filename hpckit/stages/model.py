@@ -56,7 +56,9 @@ class Model:
         weights = self.options.weights
         if isinstance(weights, list):
             weights = dict(zip(trials.channels, weights, strict=True))
-        weights = weights and {name: own for name, own in weights.items() if names.find(name, kept)}
+        weights = weights and {
+            name: value for name, value in weights.items() if names.find(name, kept)
+        }
         return type(self)(exemplars, self.options.model_copy(update={"weights": weights or None}))
 
     def feasible(self, trials: Trajectories) -> np.ndarray:
@@ -71,7 +73,8 @@ class Model:
         """For matched trials: each one's stage `code`, `distance`, `margin` and `unlike` flag."""
         width = self.settings.get("length", 1) * len(trials.channels)
         width *= VIEWS_PER_CHANNEL if self.settings.get("embedding") == "views" else 1
-        parts, done, most = [], 0, max(1, BATCH_VALUES // max(len(self.exemplars), width))
+        most = max(1, BATCH_VALUES // max(len(self.exemplars), width))
+        parts, done = [], 0
         for batch in trials.bare().batches():
             batch = batch.with_steps(values := batch.values(), None)
             batch.require_finite(values)
@@ -132,12 +135,14 @@ class Model:
         # About their centre, products of paths cancel far less. States must all move alike.
         centre = np.median(samples, axis=0) * (space.embedding == "path")
         samples -= centre
-        means = means_of(self.settings, self._stages, lambda own: space.squared(samples[own], None))
+        means = means_of(
+            self.settings, self._stages, lambda rows: space.squared(samples[rows], None)
+        )
 
         def distances(trials: Trajectories) -> np.ndarray:
-            own = space.samples(trials)
-            own -= centre
-            return np.sqrt(means(space.squared(own, samples)))
+            queries = space.samples(trials)
+            queries -= centre
+            return np.sqrt(means(space.squared(queries, samples)))
 
         return distances
 
@@ -146,7 +151,7 @@ class Model:
         if not (measure := self._voting_measure):
             return self._to_means(trials), None
         matrix, codes = measure(trials, self._compared.trials), self.exemplars.codes
-        least = [matrix[:, own].min(axis=1, initial=np.inf) for own in self._stages]
+        least = [matrix[:, rows].min(axis=1, initial=np.inf) for rows in self._stages]
         order = np.where(feasible[:, codes], matrix, np.inf).argsort(axis=1, kind="stable")
         voters = codes[order[:, : self.options.k], None] == np.arange(len(self._stages))
         return np.column_stack(least), voters.sum(axis=1) * feasible
@@ -171,10 +176,12 @@ class Model:
 
     def described(self) -> dict[str, Any]:
         """The rule in a few plain values."""
-        own = {name: value for name, value in self.settings.items() if not isinstance(value, dict)}
+        plain = {
+            name: value for name, value in self.settings.items() if not isinstance(value, dict)
+        }
         known = {
             "preset": self.options.preset,
-            **own,
+            **plain,
             "channels": [*self.exemplars.trials.channels],
             "rotations": self._rotations.described() or None,
         }

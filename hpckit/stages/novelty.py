@@ -21,15 +21,15 @@ class Novelty:
         self._space = Space(scaling, _STEPS)
         self._samples = self._space.samples(exemplars)
         self._fences = np.zeros(len(exemplars))
-        for own in stages:
-            if own.stop > own.start:
+        for stage in stages:
+            if stage.stop > stage.start:
                 # A lone exemplar has only those of other stages to go by.
-                peers = own if own.stop - own.start > 1 else slice(0, None)
-                squares = self._space.squared(self._samples[own], self._samples[peers])
-                np.fill_diagonal(squares[:, own.start - peers.start :], np.inf)
+                peers = stage if stage.stop - stage.start > 1 else slice(0, None)
+                squares = self._space.squared(self._samples[stage], self._samples[peers])
+                np.fill_diagonal(squares[:, stage.start - peers.start :], np.inf)
                 gaps = np.sqrt(squares.min(axis=1))
                 room = max(_TAIL * (gaps.max() - np.median(gaps)), _LEAST_ROOM * gaps.max())
-                self._fences[own] = (gaps.max() + room) ** 2
+                self._fences[stage] = (gaps.max() + room) ** 2
 
     def __call__(self, trials: Trajectories) -> np.ndarray:
         squares = self._space.squared(self._space.samples(trials), self._samples)

@@ -183,7 +183,8 @@ def _usable_folds(exemplars: Exemplars) -> Folds:
         for fold in np.unique(fold_of):
             kept = np.flatnonzero(fold_of != fold)
             tested = np.flatnonzero((fold_of == fold) & np.isin(codes, codes[kept]))
-            folds += [(tested, kept)] * bool(len(tested))
+            if len(tested):
+                folds.append((tested, kept))
         if len({*itertools.chain(*(codes[tested] for tested, _ in folds))}) == len(stages):
             break
     return folds

@@ -77,8 +77,8 @@ class StageMeans:
         unbiased: bool = False,
     ) -> None:
         self._count = len(stages)
-        self._stages = {k: own for k, own in enumerate(stages) if own.stop > own.start}
-        self._nearest, blocks = nearest, [within(own) for own in self._stages.values()]
+        self._stages = {k: rows for k, rows in enumerate(stages) if rows.stop > rows.start}
+        self._nearest, blocks = nearest, [within(rows) for rows in self._stages.values()]
         self._within = blocks if nearest else []
         sizes = np.array([len(block) for block in blocks])
         self._halves = np.array([block.mean() / 2 for block in blocks])
@@ -94,8 +94,8 @@ class StageMeans:
     def __call__(self, squares: np.ndarray) -> np.ndarray:
         """From (trial, exemplar) to (trial, stage). A stage with no exemplar is infinitely far."""
         out = np.full((len(squares), self._count), np.inf)
-        for position, (stage, own) in enumerate(self._stages.items()):
-            near, half = squares[:, own], self._halves[position]
+        for position, (stage, rows) in enumerate(self._stages.items()):
+            near, half = squares[:, rows], self._halves[position]
             if self._nearest and self._nearest < near.shape[1]:
                 chosen = np.argpartition(near, self._nearest - 1, axis=1)[:, : self._nearest]
                 near = np.take_along_axis(near, chosen, axis=1)

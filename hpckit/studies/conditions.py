@@ -39,7 +39,7 @@ class Condition:
     @property
     def name(self) -> str:
         values = [f"{name}={label}" for name, label in self.labels.items()]
-        return ", ".join([*[self.role] * (self.role != GRID), *values]) or "as set"
+        return ", ".join(values if self.role == GRID else [self.role, *values]) or "as set"
 
 
 def _label(value: Any) -> Any:
@@ -48,10 +48,10 @@ def _label(value: Any) -> Any:
 
 def conditions_of(design: Design, options: StudyOptions) -> list[Condition]:
     axes = {
-        name: list(own.items())
-        if isinstance(own, dict)
-        else [(_label(value), value) for value in own]
-        for name, own in options.grid.items()
+        name: list(axis.items())
+        if isinstance(axis, dict)
+        else [(_label(value), value) for value in axis]
+        for name, axis in options.grid.items()
     }
     if (count := math.prod(map(len, axes.values()))) > MAX_CONDITIONS:
         raise HpckitError(
@@ -65,20 +65,20 @@ def conditions_of(design: Design, options: StudyOptions) -> list[Condition]:
         )
 
     def condition(role: str, choice: dict[str, tuple[Any, Any]]) -> Condition:
-        values, labels = ({name: own[k] for name, own in choice.items()} for k in (1, 0))
+        labels = {name: label for name, (label, _) in choice.items()}
+        values = {name: value for name, (_, value) in choice.items()}
         if role == NULL:
             labels |= {name: _label(value) for name, value in null.items() if name in labels}
         return Condition(role, options.fixed | values | (null if role == NULL else {}), labels)
 
     grid = [
-        condition(GRID, dict(zip(axes, own, strict=True)))
-        for own in itertools.product(*axes.values())
+        condition(GRID, dict(zip(axes, choice, strict=True)))
+        for choice in itertools.product(*axes.values())
     ]
-    firsts = {name: own[0] for name, own in axes.items()}
-    sizes = [{options.size: own} for own in axes.get(options.size, ())] or [{}]
-    found = list(
-        {own.name: own for own in grid + [condition(NULL, firsts | own) for own in sizes]}.values()
-    )
-    for own in found:
-        design.check(own.parameters)
+    firsts = {name: axis[0] for name, axis in axes.items()}
+    sizes = [{options.size: size} for size in axes.get(options.size, ())] or [{}]
+    nulls = [condition(NULL, firsts | size) for size in sizes]
+    found = list({each.name: each for each in grid + nulls}.values())
+    for each in found:
+        design.check(each.parameters)
     return found

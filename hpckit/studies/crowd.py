@@ -30,8 +30,9 @@ def design(random: np.random.Generator, **parameters: Any) -> dict[str, Any]:
     are those of the labelling study with the aids, and are our assumption. Under the null, everyone
     answers at random.
     """
-    own, (example, known) = _Crowd.checked(**nested(parameters)), pool_and_merits(None)
-    like = random.integers(len(known), size=own.trajectories)
+    crowd = _Crowd.checked(**nested(parameters))
+    example, known = pool_and_merits(None)
+    like = random.integers(len(known), size=crowd.trajectories)
     merits = (
         known[like]
         + random.multivariate_normal(np.zeros(known.shape[1]), np.cov(known.T), len(like))
@@ -45,14 +46,16 @@ def design(random: np.random.Generator, **parameters: Any) -> dict[str, Any]:
         )
     )
 
-    seed, labelers = (
-        int(random.integers(1 << 62)),
-        own.labelers.model_copy(update={"careless": 1} if own.null else {}),
-    )
+    seed = int(random.integers(1 << 62))
+    labelers = crowd.labelers.model_copy(update={"careless": 1} if crowd.null else {})
     study = Labeling(
-        pool, strategy=own.strategy, pairs=max(1, own.labels // own.n), check_every=0, seed=seed
+        pool,
+        strategy=crowd.strategy,
+        pairs=max(1, crowd.labels // crowd.n),
+        check_every=0,
+        seed=seed,
     )
-    group = session(study, merits, labelers, own.n, True, [seed])
+    group = session(study, merits, labelers, crowd.n, True, [seed])
     ranking, weights = group.recovery(merits)
     return {
         "ranking_tau": ranking,

@@ -66,10 +66,10 @@ class Labelers(Parameters):
 def merits_of(trials: Trajectories) -> np.ndarray:
     """Return (trajectory, feature): z-scores of the paper's eleven, where more is better."""
     merits, values = np.zeros((len(trials), len(FEATURES))), trials.numbers()
-    for name, own in values.items():
+    for name, column in values.items():
         if name in SCALARS and name not in _SIGNED:
             better = name == "speed" or name.startswith("distance_")
-            merits[:, list(FEATURES).index(SCALARS[name].feature)] += (2 * better - 1) * _z(own)
+            merits[:, list(FEATURES).index(SCALARS[name].feature)] += (2 * better - 1) * _z(column)
     return np.column_stack([_z(column) for column in merits.T])
 
 
@@ -109,7 +109,8 @@ def session(
     study: Labeling, merits: np.ndarray, model: Labelers, count: int, aided: bool, key: list[int]
 ) -> Session:
     """Take `count` people through a study at once. Each depends on `key` and their number alone."""
-    prompts, people, weights = 2 * study.options.pairs, [], np.empty((count, len(FEATURES)))
+    prompts = 2 * study.options.pairs
+    people, weights = [], np.empty((count, len(FEATURES)))
     ordinals = np.arange(1, prompts + 1)
     for who in range(count):
         random = np.random.default_rng([*key, who])
@@ -143,13 +144,12 @@ def session(
 
     position_of = {name: position for position, name in enumerate(study.pool.ids)}
     worth = (weights.astype(np.float32) @ merits.T.astype(np.float32)).item
-    waiting: list[tuple[float, int]] = sorted((own[3][0], who) for who, own in enumerate(people))
-    shown, rows, verdicts, seconds = (
-        [study.prompt(own[0]) for own in people],
-        [],
-        [],
-        np.zeros(count),
+    waiting: list[tuple[float, int]] = sorted(
+        (times[0], who) for who, (*_, times) in enumerate(people)
     )
+    shown = [study.prompt(name) for name, *_ in people]
+    rows, verdicts = [], []
+    seconds = np.zeros(count)
     while waiting:
         now, who = waiting[0]
         (name, tie, errors, times), prompt = people[who], shown[who]

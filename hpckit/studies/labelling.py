@@ -45,7 +45,7 @@ def pool_and_merits(path: str | None, digest: str = "") -> tuple[Pool, np.ndarra
 
 def _outcomes(name: str, group: Session, pool: Pool, merits: np.ndarray) -> dict[str, float]:
     graph, size = group.graph, len(merits)
-    # Where each labeler first meets each cluster, counted in their own pairs.
+    # How many of their pairs each labeler needs before they first see each cluster.
     order = np.argsort(graph.labeler, kind="stable")
     met = pool.clusters[np.column_stack(graph[:2])[order]].reshape(
         len(group.seconds), -1, 1
@@ -66,9 +66,11 @@ def _outcomes(name: str, group: Session, pool: Pool, merits: np.ndarray) -> dict
 
 
 def _prepared(parameters: dict[str, Any]) -> tuple[_Labelling, Pool, np.ndarray]:
-    own = _checked(json.dumps(parameters, sort_keys=True))
-    digest = folders.read_attrs(Path(own.pool), folders.TRAJECTORIES)["digest"] if own.pool else ""
-    return own, *pool_and_merits(own.pool, digest)
+    plan = _checked(json.dumps(parameters, sort_keys=True))
+    digest = (
+        folders.read_attrs(Path(plan.pool), folders.TRAJECTORIES)["digest"] if plan.pool else ""
+    )
+    return plan, *pool_and_merits(plan.pool, digest)
 
 
 @functools.lru_cache(64)
@@ -86,16 +88,17 @@ def design(random: np.random.Generator, **parameters: Any) -> dict[str, Any]:
     were tuned to the published consistency and times. Finding those differences again is therefore
     calibration, and not replication. Under the null, both groups get random pairs and no aids.
     """
-    (own, pool, merits), seed = _prepared(parameters), int(random.integers(1 << 62))
-    arms = [("baseline", False) if own.null else (own.strategy, own.aids), ("baseline", False)]
+    plan, pool, merits = _prepared(parameters)
+    seed = int(random.integers(1 << 62))
+    arms = [("baseline", False) if plan.null else (plan.strategy, plan.aids), ("baseline", False)]
     first, second = (
         session(
             Labeling(
-                pool, strategy=strategy, metrics=own.metrics, pairs=own.pairs, seed=seed + arm
+                pool, strategy=strategy, metrics=plan.metrics, pairs=plan.pairs, seed=seed + arm
             ),
             merits,
-            own.labelers,
-            own.n,
+            plan.labelers,
+            plan.n,
             aided,
             [seed, arm],
         )

@@ -18,7 +18,9 @@ def welch(first: np.ndarray, second: np.ndarray) -> Test:
     if not _is_testable(first, second):
         return _difference(first, second), np.nan
     moments = (
-        own for group in (first, second) for own in (group.mean(), group.std(ddof=1), len(group))
+        moment
+        for group in (first, second)
+        for moment in (group.mean(), group.std(ddof=1), len(group))
     )
     return _difference(first, second), stats.ttest_ind_from_stats(*moments, equal_var=False).pvalue
 

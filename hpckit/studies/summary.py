@@ -93,9 +93,9 @@ def _mean(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
 def _smallest(conditions: list[Condition], power: np.ndarray, options: StudyOptions) -> np.ndarray:
     """The least size that reaches the target, among the conditions that differ only in size."""
     families: dict[str, list[int]] = {}
-    for row, own in enumerate(conditions):
-        if own.role == GRID and isinstance(own.labels.get(options.size), int | float):
-            families.setdefault(str(own.labels | {options.size: None}), []).append(row)
+    for row, condition in enumerate(conditions):
+        if condition.role == GRID and isinstance(condition.labels.get(options.size), int | float):
+            families.setdefault(str(condition.labels | {options.size: None}), []).append(row)
     smallest = np.full(power.shape, np.nan)
     for rows in families.values():
         sizes = np.array([[conditions[row].labels[options.size]] for row in rows], float)
@@ -104,7 +104,7 @@ def _smallest(conditions: list[Condition], power: np.ndarray, options: StudyOpti
 
 
 def _labels(conditions: list[Condition], name: str) -> np.ndarray:
-    labels = [own.labels[name] for own in conditions]
+    labels = [condition.labels[name] for condition in conditions]
     is_numeric = all(isinstance(label, int | float) for label in labels)
     return np.array(labels) if is_numeric else np.array(list(map(str, labels)), object)
 
@@ -112,10 +112,8 @@ def _labels(conditions: list[Condition], name: str) -> np.ndarray:
 def gaps_in(result: "xr.Dataset") -> list[str]:
     """Notes on the replicates that ran, and gave no usable number for something."""
     ran = int((result["error"] == "").sum())
-    undefined, lacking = (
-        result["undefined"].sum("condition"),
-        ran - result["count"].sum("condition"),
-    )
+    undefined = result["undefined"].sum("condition")
+    lacking = ran - result["count"].sum("condition")
     return [
         f"{name}: {count:,} of {ran:,} replicates {fault}"
         for counts, fault in (
@@ -136,22 +134,19 @@ def summarised(
     outcomes = [name for name in known.names if not name.startswith((EFFECT, PVALUE))]
 
     def table(names: list[str]) -> np.ndarray:
-        columns = [[known.column(own.key, name) for name in names] for own in conditions]
+        columns = [
+            [known.column(condition.key, name) for name in names] for condition in conditions
+        ]
         return np.reshape(columns, (len(conditions), len(names), options.replicates)).swapaxes(1, 2)
 
-    values, estimates, pvalues = (
-        table(outcomes),
-        *(table([kind + name for name in tests]) for kind in (EFFECT, PVALUE)),
-    )
-    errors, roles = (
-        np.array([known.errors(own.key) for own in conditions]),
-        np.array([own.role for own in conditions], object),
-    )
-    ran, significant, effect = (
-        (errors == "").sum(axis=1)[:, None],
-        pvalues <= options.alpha,
-        _mean("effect", estimates),
-    )
+    values = table(outcomes)
+    estimates = table([EFFECT + name for name in tests])
+    pvalues = table([PVALUE + name for name in tests])
+    errors = np.array([known.errors(condition.key) for condition in conditions])
+    roles = np.array([condition.role for condition in conditions], object)
+    ran = (errors == "").sum(axis=1)[:, None]
+    significant = pvalues <= options.alpha
+    effect = _mean("effect", estimates)
     wrong = (significant & (estimates * np.sign(effect["effect"])[:, None] < 0)).sum(axis=1)
     by_test = {
         **_share("power", significant.sum(axis=1), ran),
@@ -167,22 +162,31 @@ def summarised(
     variables: dict[str, Any] = {
         "role": ("condition", roles),
         "failed": ("condition", options.replicates - ran[:, 0]),
-        **{name: (("condition", "test"), own) for name, own in by_test.items()},
-        **{name: (("condition", "outcome"), own) for name, own in _mean("mean", values).items()},
+        **{name: (("condition", "test"), column) for name, column in by_test.items()},
+        **{
+            name: (("condition", "outcome"), column)
+            for name, column in _mean("mean", values).items()
+        },
         "count": (("condition", "outcome"), np.isfinite(values).sum(axis=1)),
         "value": (("condition", "replicate", "outcome"), values),
         "estimate": (("condition", "replicate", "test"), estimates),
         "pvalue": (("condition", "replicate", "test"), pvalues),
         "error": (("condition", "replicate"), errors),
-        "key": ("condition", np.array([own.key for own in conditions], object)),
+        "key": ("condition", np.array([condition.key for condition in conditions], object)),
     }
-    labels = {"condition": [own.name for own in conditions], "test": tests, "outcome": outcomes}
+    labels = {
+        "condition": [condition.name for condition in conditions],
+        "test": tests,
+        "outcome": outcomes,
+    }
     taken = {*variables, *labels, "replicate"}
-    columns = {name: "grid_" * (name in taken) + name.replace("/", "_") for name in options.grid}
+    columns = {
+        name: f"grid_{name}" if name in taken else name.replace("/", "_") for name in options.grid
+    }
     return xr.Dataset(
-        {own: ("condition", _labels(conditions, name)) for name, own in columns.items()}
+        {variable: ("condition", _labels(conditions, name)) for name, variable in columns.items()}
         | variables,
-        {name: np.array(own, object) for name, own in labels.items()}
+        {name: np.array(names, object) for name, names in labels.items()}
         | {"replicate": np.arange(options.replicates)},
         {
             "grid": list(columns.values()),

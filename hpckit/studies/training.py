@@ -39,18 +39,18 @@ class _Training(Parameters):
 
     def setup(self) -> Setup:
         control, policy = (
-            {"table": table} | own if isinstance(own, dict) else own
-            for table, own in (("performance", self.control), ("self-confidence", self.policy))
+            {"table": table} | given if isinstance(given, dict) else given
+            for table, given in (("performance", self.control), ("self-confidence", self.policy))
         )
         groups = {"control": control, "policy": control if self.null else policy}
-        sections = {name: own for name in _SECTIONS if (own := getattr(self, name)) is not None}
+        sections = {name: part for name in _SECTIONS if (part := getattr(self, name)) is not None}
         return Setup.checked(protocol={"groups": groups}, **sections)
 
 
 @functools.lru_cache(64)
 def _prepared(parameters: str) -> tuple[_Training, Setup]:
-    own = _Training.checked(**nested(json.loads(parameters)))
-    return own, own.setup()
+    plan = _Training.checked(**nested(json.loads(parameters)))
+    return plan, plan.setup()
 
 
 @functools.lru_cache(8)
@@ -83,19 +83,19 @@ def design(random: np.random.Generator, **parameters: Any) -> dict[str, Any]:
     when their confidence does not fit their scores. Any true difference between the policies comes
     from those assumptions. Under the null, both groups get the second policy.
     """
-    own, setup = _prepared(json.dumps(parameters, sort_keys=True))
-    people = np.r_[2 * np.arange(own.n) + 1, 2 * np.arange(own.n + own.extra_controls)]
-    experiment = Experiment(setup, len(people), own.trials, int(random.integers(1 << 62)))
+    plan, setup = _prepared(json.dumps(parameters, sort_keys=True))
+    people = np.r_[2 * np.arange(plan.n) + 1, 2 * np.arange(plan.n + plan.extra_controls)]
+    experiment = Experiment(setup, len(people), plan.trials, int(random.integers(1 << 62)))
     flights = experiment.train(people)
     stages = _stages(setup, experiment.flown(flights)).reshape(len(people), -1)
     # Only a simulation can take the same people through the other policy as well.
     control = _prepared(json.dumps(parameters | {"null": True}, sort_keys=True))[1]
-    otherwise = dataclasses.replace(experiment, setup=control).train(people[: own.n])
+    otherwise = dataclasses.replace(experiment, setup=control).train(people[: plan.n])
 
     late = {name: values[:, -LATE_TRIALS:] for name, values in flights.items()}
-    kept = flights["mode"].any(axis=1) | (not own.exclude)
+    kept = flights["mode"].any(axis=1) | (not plan.exclude)
     landed = (late["landing"] != LANDINGS.index("unsuccessful")).sum(axis=1) >= LEAST_LANDED
-    reached, first = stages >= own.goal, np.arange(len(people)) < own.n
+    reached, first = stages >= plan.goal, np.arange(len(people)) < plan.n
 
     def groups(values: np.ndarray, among: Any = kept) -> tuple[np.ndarray, np.ndarray]:
         return values[among & first], values[among & ~first]
@@ -106,7 +106,7 @@ def design(random: np.random.Generator, **parameters: Any) -> dict[str, Any]:
         "late_variance": mann_whitney(*groups(late["score"].var(axis=1, ddof=1), kept & landed)),
         "late_stage": welch(*groups(stages[:, -LATE_TRIALS:].mean(axis=1))),
         "trials_to_goal": mann_whitney(
-            *groups(1 + np.where(reached.any(axis=1), reached.argmax(axis=1), own.trials))
+            *groups(1 + np.where(reached.any(axis=1), reached.argmax(axis=1), plan.trials))
         ),
         "miscalibration": welch(*groups(gaps.mean(axis=1))),
         "policy_score": late["score"][first].mean(),

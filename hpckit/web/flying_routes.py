@@ -75,7 +75,8 @@ class _Link:
         count = drawn - self._sortie.seen
         if self._controls.is_flooded or not 0 <= count <= len(self._sent_at):
             raise ValueError("The page floods the server, or drew a step that was not sent.")
-        now, times, self._sent_at = time.monotonic(), self._sent_at[:count], self._sent_at[count:]
+        now = time.monotonic()
+        times, self._sent_at = self._sent_at[:count], self._sent_at[count:]
         self._study.confirm(self._sortie, [now - sent for sent in times])
 
     async def _listen(self) -> None:

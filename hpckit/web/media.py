@@ -21,10 +21,15 @@ def _points(trials: Trajectories) -> dict[str, list[str]]:
     for name in trials.channels:
         if match := re.fullmatch(r"(|.*[._ ])([xyz])", name, re.IGNORECASE):
             axes.setdefault(match[1].rstrip("._ "), {})[match[2].lower()] = name
-    whole = [(point, own) for point, own in axes.items() if {"x", "y"} <= own.keys()]
-    points = {point: [own[axis] for axis in sorted(own)] for point, own in whole[:_MOST_TRACKS]}
+    whole = [(point, by_axis) for point, by_axis in axes.items() if {"x", "y"} <= by_axis.keys()]
+    points = {
+        point: [by_axis[axis] for axis in sorted(by_axis)]
+        for point, by_axis in whole[:_MOST_TRACKS]
+    }
     few = trials.take(slice(_LOOKED_AT))
-    sizes = [np.ptp(few.with_channels(own).values(), axis=0).max() for own in points.values()]
+    sizes = [
+        np.ptp(few.with_channels(channels).values(), axis=0).max() for channels in points.values()
+    ]
     return points if sizes and max(sizes) <= _MOST_UNLIKE_SIZES * min(sizes) else {}
 
 
@@ -51,10 +56,8 @@ class Animations:
                 f"{listing(trials.channels, 6)}. Choose some with --channels, or give --videos."
             )
         steps = np.diff(trials.take([int(trials.lengths.argmax())]).times())
-        step, unit = (
-            float(np.median(steps)) if len(steps) else 1.0,
-            trials.attrs.get("seconds_per_time_unit"),
-        )
+        step = float(np.median(steps)) if len(steps) else 1.0
+        unit = trials.attrs.get("seconds_per_time_unit")
         # A slower clock is in other units, or not for watching. Keyframes are in its seconds,
         # though.
         is_real_time = unit and (step * unit <= _LONGEST_STEP_SECONDS or FEATURES in trials.attrs)
@@ -73,7 +76,10 @@ class Animations:
             "names": [name[prefix:] for name in trial.channels],
             "channels": trial.values()[rows].T.tolist(),
             "tracks": [
-                {"name": point.rpartition(".")[2], "axes": list(map(trial.channels.index, own))}
-                for point, own in self._points.items()
+                {
+                    "name": point.rpartition(".")[2],
+                    "axes": list(map(trial.channels.index, channels)),
+                }
+                for point, channels in self._points.items()
             ],
         }

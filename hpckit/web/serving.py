@@ -146,7 +146,7 @@ def serve_labelling(
         for protocol in map(study.protocol, options.conditions):
             if prompt := protocol.prompt("first"):
                 protocol.answer("first", prompt, "tie")
-        notes = [SIMULATED] * exhibits.recorded.is_simulated
+        notes = [SIMULATED] if exhibits.recorded.is_simulated else []
         if exhibits.measured is not exhibits.recorded:
             notes.append("features were measured just now, so the charts are of this pool alone")
         if not exhibits.features:
