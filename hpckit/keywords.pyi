@@ -39,6 +39,15 @@ class ReadKeywords(TypedDict, total=False):
     decimal: Literal[".", ","] | None
     time_format: str | None
 
+class LabelingKeywords(TypedDict, total=False):
+    pairs: int
+    first_check: int
+    check_every: int
+    lease_seconds: float
+    metrics: str | float | PathLike[str] | Iterable[Any]
+    seed: int
+    strategy: Literal["farpls", "baseline", "active"]
+
 class ClusterKeywords(ReadKeywords, CallKeywords, total=False):
     scale: Literal["none", "zscore", "trajectory"] | None
     weights: Mapping[Any, Any] | str | float | PathLike[str] | Iterable[Any] | None

@@ -10,7 +10,21 @@ _COLUMNS = 'labeler, number, "left", "right", winner, "check"'
 
 
 class LabelStore(Database):
-    """Keeps a `Labeling`'s answers. The file is made by the first of them."""
+    """Keeps a `Labeling`'s answers.
+
+    Args:
+        path: A SQLite file, such as "labels.db". The first answer makes it.
+
+    Examples:
+        >>> import tempfile
+        >>> import hpckit as hk
+        >>> study = hk.Labeling(hk.from_arrays([[0, 1], [0, 2]], speed=[1.0, 2.0]))
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     store = hk.LabelStore(f"{folder}/labels.db")
+        ...     store.add(study.answer("first labeler", study.prompt("first labeler"), "tie"))
+        ...     [label.winner for label in store.labels()]
+        ['tie']
+    """
 
     KIND, MARK = "label store", b"hpck"
     SCHEMA = """

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import random
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -23,9 +23,12 @@ from hpckit.preferences.pairs import (
     add_to,
     combination_of,
 )
+from hpckit.signatures import keywords_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from hpckit.keywords import LabelingKeywords
 
 
 class Prompt(NamedTuple):
@@ -72,20 +75,29 @@ class _Labeler:
     lease: float | None = None
 
 
+@keywords_of(ProtocolOptions)
 class Labeling:
     """Hands pairs to labelers who work at the same time, leave and come back.
 
     Args:
         pool: Trajectories, usually from `hk.sample`. Their `cluster` and features guide the choice.
-        **options: `strategy`, `pairs`, `first_check`, `check_every`, `lease_seconds`, `metrics` and
-            `seed`, as described in `hpckit.preferences.options.ProtocolOptions`.
+
+    Examples:
+        >>> import hpckit as hk
+        >>> pool = hk.from_arrays([[0, 1], [0, 2], [0, 3]], speed=[1.0, 2.0, 3.0])
+        >>> study = hk.Labeling(pool, pairs=2)
+        >>> while prompt := study.prompt("first labeler"):
+        ...     label = study.answer("first labeler", prompt, "left")
+        >>> study.table()["winner"].tolist()
+        ['left', 'left']
     """
 
-    def __init__(self, pool: Any, **options: Any) -> None:
+    def __init__(self, pool: Any, **options: Unpack["LabelingKeywords"]) -> None:
         self.options = given = ProtocolOptions.checked(**options)
         self.pool = pool = pool if isinstance(pool, Pool) else Pool.of(trajectories_of(pool))
-        count, generator = len(pool.ids), np.random.default_rng(given.seed)
-        self._random, is_active = random.Random(given.seed), given.strategy == "active"
+        count = len(pool.ids)
+        generator, self._random = np.random.default_rng(given.seed), random.Random(given.seed)
+        is_active = given.strategy == "active"
         self._pairs = (
             AllPairs(pool) if count <= MOST_LISTED else SomePairs(pool, generator, not is_active)
         )
@@ -151,7 +163,8 @@ class Labeling:
             )
         if winner not in OUTCOMES:
             raise HpckitError(f"The winner is one of {listing(OUTCOMES)}, not {winner!r}.")
-        prompt, pair, score = person.prompt, _pair(person.sides), 1 - OUTCOMES.index(winner) / 2
+        prompt, pair = person.prompt, _pair(person.sides)
+        score = 1 - OUTCOMES.index(winner) / 2
         score = score if pair == person.sides else 1 - score
         if not prompt.check:
             self._count(person, pair, score)
@@ -297,9 +310,10 @@ class Labeling:
         return self._set_prompt(person, check)
 
     def _set_prompt(self, person: _Labeler, check: bool) -> Prompt:
-        ids, number, steps = self.pool.ids, len(person.labels), len(self._checks) + 1
-        (left, right), step = person.sides, number - len(person.scores) + check
-        person.prompt = Prompt(number, ids[left], ids[right], check, step, steps)
+        ids, (left, right) = self.pool.ids, person.sides
+        number = len(person.labels)
+        step = number - len(person.scores) + check
+        person.prompt = Prompt(number, ids[left], ids[right], check, step, len(self._checks) + 1)
         return person.prompt
 
     def _withdraw(self, person: _Labeler) -> None:

@@ -3,19 +3,21 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from hpckit.analysis.python import CallOptions
 from hpckit.engine.engine import Engine
-from hpckit.engine.options import ComputeOptions
+from hpckit.engine.options import ClientOptions
 from hpckit.engine.work import Work
 from hpckit.errors import HpckitError, explained_os_errors
 from hpckit.formats.importing import trajectories_of
 from hpckit.formats.options import ReadOptions
+from hpckit.signatures import keywords_of
 from hpckit.stages.classification import Classification, decisions, held_out
 from hpckit.stages.conventions import as_series, as_stages
 from hpckit.stages.evaluation import CrossValidation
@@ -31,6 +33,8 @@ from hpckit.store.trajectories import Trajectories, numbered
 if TYPE_CHECKING:
     import xarray as xr
 
+    from hpckit.keywords import CallKeywords, ComputeKeywords
+
 
 class _UnfittedError(HpckitError, NotFittedError):
     pass
@@ -41,7 +45,6 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
 
     `X` and `dataset` are trajectories, as for `hk.dtw_matrix`. `y` and `stages` are a label for
     each, or the name of a variable that holds them. Those whose label is NaN or empty are skipped.
-    `**compute` is `threads`, `workers`, `scheduler`, `cluster`, `progress` or `client`.
 
     Args:
         preset: "paper" is the authors' exact rule. Other options override its parts.
@@ -140,38 +143,31 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
         """Take the trajectories that have a stage as exemplars."""
         options, X = self._options(), as_series(X)
         self._adopt(Model(self._exemplars(X, y), options))
-        vars(self).pop("n_features_in_", None)
+        self.__dict__.pop("n_features_in_", None)
         if isinstance(X, np.ndarray) and X.ndim == 2:
             self.n_features_in_ = X.shape[1]
         return self
 
+    @keywords_of(ClientOptions)
     @explained_os_errors()
-    def predict(self, X: Any, **compute: Any) -> np.ndarray:
+    def predict(self, X: Any, **keywords: Unpack["ComputeKeywords"]) -> np.ndarray:
         """Return each trajectory's stage."""
         model = self._fitted()
-        with _engine(**compute) as engine:
+        with _engine(ClientOptions.checked(**keywords)) as engine:
             return self.classes_[decisions(Work(engine), model, self._trials(X))["code"]]
 
+    @keywords_of(CallOptions)
     @explained_os_errors()
-    def classify(
-        self,
-        dataset: Any,
-        *,
-        out: str | os.PathLike | None = None,
-        overwrite: bool = False,
-        **compute: Any,
-    ) -> "xr.Dataset":
+    def classify(self, dataset: Any, **keywords: Unpack["CallKeywords"]) -> "xr.Dataset":
         """Return each trajectory's `stage`, `margin` and `unlike` flag, and its `distance` to each
         candidate stage with whether that is `feasible`.
-
-        With `out`, the result is also stored for `hpckit report`, and the same call resumes it.
         """
         model, trials = self._fitted(), self._trials(dataset)
-        with _engine(**compute) as engine:
+        with _engine(call := CallOptions.checked(**keywords)) as engine:
             request = Classification(
                 trials, model.exemplars, model.options, model.settings, model=model
             )
-            return request.computation().run(engine, out, overwrite)[0]
+            return request.computation().run(engine, call.out, call.overwrite)[0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the trajectories that have a stage."""
@@ -181,8 +177,11 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
         right = self.predict(trials.take(known)) == self.classes_[truth[known]]
         return float(np.average(right, weights=weights))
 
+    @keywords_of(ClientOptions)
     @explained_os_errors()
-    def evaluate(self, dataset: Any, stages: Any, **compute: Any) -> "xr.Dataset":
+    def evaluate(
+        self, dataset: Any, stages: Any, **keywords: Unpack["ComputeKeywords"]
+    ) -> "xr.Dataset":
         """Score this classifier and the nearest centroid on the trials that are not exemplars.
 
         Returns `accuracy`, `within_one`, `stage_accuracy`, `confusion` and `agreement`.
@@ -190,20 +189,27 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
         model, (trials, truth) = self._fitted(), self._labelled(dataset, stages)
         if ((truth := model.exemplars.unseen(trials, truth)) == UNKNOWN).all():
             raise HpckitError("These are all exemplars. To test on them, use cross_validate.")
-        with _engine(**compute) as engine:
+        with _engine(ClientOptions.checked(**keywords)) as engine:
             work = Work(engine)
             return held_out(work, model, trials, truth, decisions(work, model, trials)["code"])
 
+    @keywords_of(ClientOptions)
     @explained_os_errors()
     def cross_validate(
-        self, dataset: Any, stages: Any, *, unit: str | None = None, folds: int = 5, **compute: Any
+        self,
+        dataset: Any,
+        stages: Any,
+        *,
+        unit: str | None = None,
+        folds: int = 5,
+        **keywords: Unpack["ComputeKeywords"],
     ) -> "xr.Dataset":
         """Like `evaluate`, but fitting on all the folds but one in turn. It needs no earlier fit.
 
         The trials of a `unit`, which by default is the participant, stay in one fold.
         """
         options, validation = self._options(), ValidationOptions.checked(unit=unit, folds=folds)
-        with _engine(**compute) as engine:
+        with _engine(ClientOptions.checked(**keywords)) as engine:
             exemplars = self._exemplars(dataset, stages)
             return CrossValidation.of(exemplars, options, validation).run(Work(engine))
 
@@ -231,5 +237,5 @@ class StageClassifier(ClassifierMixin, BaseEstimator):
         return cls(**given, channels=channels, metric_params=others or None)._adopt(model)
 
 
-def _engine(client: Any = None, **compute: Any) -> Engine:
-    return Engine(ComputeOptions.checked(**compute), client)
+def _engine(options: ClientOptions) -> Engine:
+    return Engine(options, options.client)
