@@ -40,7 +40,7 @@ def importing(bench, count):
     trial = np.arange(count).repeat([*map(len, series)])
     columns = {"participant": trial // 20, "trial": trial % 20}
     columns["time"] = np.concatenate([np.arange(len(steps)) / 20 for steps in series])
-    columns |= {f"c{c}": own for c, own in enumerate(np.concatenate(series).round(5).T)}
+    columns |= {f"c{c}": values for c, values in enumerate(np.concatenate(series).round(5).T)}
     pyarrow.csv.write_csv(pyarrow.table(columns), path := bench.folder / "log.csv")
     bench.use_files([path])
     step = {"run": "import", "source": "log.csv"}
@@ -48,9 +48,12 @@ def importing(bench, count):
 
 
 def dtw_of(bench, label, x, y=None):
-    others = ["dtaidistance_pruned", *["tsdistances"] * (x[0].shape[1] == 1)]
+    others = ["dtaidistance_pruned"]
+    if x[0].shape[1] == 1:
+        others.append("tsdistances")
     # aeon builds a table of every cell.
-    others += ["aeon"] * (max(map(len, x)) <= 20_000)
+    if max(map(len, x)) <= 20_000:
+        others.append("aeon")
     step = {"run": "distances", **_stored(bench, x, y)}
     return Case(f"DTW, {label}", step, "hpckit_dtw", ["dtaidistance"], others)
 
@@ -88,10 +91,8 @@ def neighbors(bench, count):
 
 
 def compare(bench, count):
-    series, half = (
-        list(np.random.default_rng(0).normal(size=(count + 3, 100, 8)).cumsum(axis=1)),
-        count // 2 + 1,
-    )
+    series = list(np.random.default_rng(0).normal(size=(count + 3, 100, 8)).cumsum(axis=1))
+    half = count // 2 + 1
     bench.use_series(series[:half], series[half:])
     trials = hk.from_arrays(series, group=np.arange(len(series)) < half)
     hk.write(trials, bench.folder / "source.zarr", overwrite=True)
@@ -116,8 +117,8 @@ def simulate(bench, count):
 def classify(bench, count):
     flights, known = manual_flights(count), exemplars(0)
     bench.use_series(series_of(flights), series_of(known))
-    for name, own in ("source", flights.drop_vars("stage")), ("known", known):
-        hk.write(own, bench.folder / f"{name}.zarr", overwrite=True)
+    for name, trials in ("source", flights.drop_vars("stage")), ("known", known):
+        hk.write(trials, bench.folder / f"{name}.zarr", overwrite=True)
     step = {
         "run": "classify",
         "source": "source.zarr",

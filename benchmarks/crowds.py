@@ -27,8 +27,8 @@ def comparisons(truth, count, labelers=0, *, tie_odds=0.0, careless=0.0, taste=0
     right = (left + random.integers(1, size, size=count)) % size
     gaps = truth[left] - truth[right]
     if taste:
-        own = random.normal(0, taste, (labelers, size))
-        gaps += own[who, left] - own[who, right]
+        tastes = random.normal(0, taste, (labelers, size))
+        gaps += tastes[who, left] - tastes[who, right]
     codes, kind = answers(gaps, random, tie_odds), np.where(who < careless * labelers, who % 4, -1)
     blind = random.integers(3, size=count) if tie_odds else 2 * random.integers(2, size=count)
     codes = np.select([kind == k for k in range(4)], [blind, who // 4 % 2 * 2, 1, 2 - codes], codes)
@@ -108,10 +108,8 @@ def held_out_slope(table, **options):
     folds, leads = np.random.default_rng(0).integers(5, size=len(table)), []
     for fold in range(5):
         fit = hk.fit_preferences(table[folds != fold], intervals=False, **options)
-        scores, unseen = (
-            fit["score"].to_series(),
-            table[(folds == fold) & (table["winner"] != "tie")],
-        )
+        scores = fit["score"].to_series()
+        unseen = table[(folds == fold) & (table["winner"] != "tie")]
         gaps = scores[unseen["left"]].to_numpy() - scores[unseen["right"]].to_numpy()
         leads.append(np.where(unseen["winner"] == "left", gaps, -gaps))
     leads = np.concatenate(leads)

@@ -44,7 +44,8 @@ def exemplars(seed):
     flights, random = manual_flights(40, seed), np.random.default_rng(seed)
     rows = {stage: np.flatnonzero(flights["stage"] == stage) for stage in REAL}
     chosen = [
-        random.choice(own, 8 if stage < 3 else 6, replace=False) for stage, own in rows.items()
+        random.choice(members, 8 if stage < 3 else 6, replace=False)
+        for stage, members in rows.items()
     ]
     return hk.select(flights, np.concatenate(chosen))
 
@@ -52,11 +53,8 @@ def exemplars(seed):
 def measured(flights):
     """Return (flight, measure), rounded as the real figures are."""
     x, _, roll, vx, vy = flights["signal"].values.T[:5]
-    starts, lengths, speed = (
-        flights["first_obs"].values,
-        flights["n_steps"].values,
-        np.hypot(vx, vy),
-    )
+    starts, lengths = flights["first_obs"].values, flights["n_steps"].values
+    speed = np.hypot(vx, vy)
     ends = starts + lengths - 1
     return np.column_stack(
         [

@@ -59,7 +59,7 @@ def main(cases, peak, checked=64):
                 dtype,
                 f"{seconds:.3g} s",
                 f"{cells / seconds / 1e9:,.0f}",
-                f"{work / seconds / peak:.0%}" * is_plain,
+                f"{work / seconds / peak:.0%}" if is_plain else "",
                 f"{on_cpu * count * (count - 1) / (len(few) * (len(few) - 1)) / seconds:,.0f}x",
                 f"{error.max():.0e}",
             )

@@ -69,7 +69,7 @@ class Bench:
             if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
         }
         command = [python, "-W", "ignore", "-m", "benchmarks.contenders", name, *files]
-        command += json.dumps(options), "1" * once
+        command += json.dumps(options), "1" if once else ""
         if self.shrink > 1:
             contenders.main(name, *files, json.dumps(options), once=True)
         else:

@@ -35,7 +35,7 @@ def _searches(bench):
         yield "JapaneseVowels, 370 in 270 x 16 x 12", *map(series_of, _archive("JapaneseVowels")), 2
         episodes = series_of(hk.read(PUBLIC_DATA / "lerobot"))
         yield "LeRobot, within 100 x 360 x 26", episodes, None, 36
-        clips = [own[k : k + 100] for own in episodes for k in range(0, len(own) - 99, 20)]
+        clips = [steps[k : k + 100] for steps in episodes for k in range(0, len(steps) - 99, 20)]
         yield f"LeRobot clips, 200 in {len(clips) - 200:,} x 100 x 26", clips[:200], clips[200:], 10
         joint = [clip[:, :1] for clip in clips]
         yield "The same, one joint", joint[:200], joint[200:], 10
@@ -57,7 +57,9 @@ def neighbors(bench):
             bench.time(f"hpckit_{n}", window=window) for n in ("neighbors", "matrix_search")
         )
         plain = x[0].shape[1] == 1 and len(set(map(len, x + (y or [])))) == 1
-        others = ["dtaidistance_search", "aeon_search", *["wildboar"] * plain]
+        others = ["dtaidistance_search", "aeon_search"]
+        if plain:
+            others.append("wildboar")
         peers = bench.peers(["dtaidistance_matrix_search"], others, window=window)
         np.testing.assert_array_equal(ours.values, matrix.values)
         for peer in peers[:1] + peers[3:]:
@@ -146,7 +148,7 @@ def accuracy(bench):
     for name in ("GunPoint", "BasicMotions", "JapaneseVowels") * PUBLIC_DATA.is_dir():
         cases[name] = [_archive(name)[::-1]], "label", None
     for name, (pairs, label, channels) in cases.items():
-        classifiers = [hk.StageClassifier(channels=channels, **own) for own in rules.values()]
+        classifiers = [hk.StageClassifier(channels=channels, **rule) for rule in rules.values()]
         scores = np.array(
             [[c.fit(a, label).score(b, label) for c in classifiers] for a, b in pairs]
         )
@@ -186,7 +188,12 @@ def flights(bench):
         for name, *ranges, share in zip(
             MEASURES, real, simulated, shares_in_range(values, stage), strict=True
         ):
-            row(stage, name, *(" / ".join(f"{v:g}" for v in own) for own in ranges), f"{share:.0%}")
+            row(
+                stage,
+                name,
+                *(" / ".join(f"{v:g}" for v in span) for span in ranges),
+                f"{share:.0%}",
+            )
 
 
 SUITES = neighbors, test, rollouts, classify, accuracy, shifts, flights

@@ -173,7 +173,9 @@ def h5py_alone(paths):
 
     def run():
         with h5py.File(paths[0]) as file:
-            return len([[own[:] for own in demo["obs"].values()] for demo in file["data"].values()])
+            return len(
+                [[stream[:] for stream in demo["obs"].values()] for demo in file["data"].values()]
+            )
 
     return run
 
@@ -205,11 +207,15 @@ def dtaidistance_pipeline(x, k):
     scaled = [steps / np.where(spread > 0, spread, 1) for steps in x]
     criteria = slice(7), slice(7, 15), slice(15, None)
     runs = [
-        dtaidistance([np.ascontiguousarray(steps[:, own]) for steps in scaled]) for own in criteria
+        dtaidistance([np.ascontiguousarray(steps[:, columns]) for steps in scaled])
+        for columns in criteria
     ]
 
     def run():
-        total = sum(own / (own.sum() / (own.size - len(own))) for own in (run() for run in runs))
+        total = sum(
+            matrix / (matrix.sum() / (matrix.size - len(matrix)))
+            for matrix in (run() for run in runs)
+        )
         return fasterpam(total / 3, min(k, len(x)), n_cpu=1, random_state=0).loss
 
     return run
@@ -259,13 +265,15 @@ def pandas_to_zarr(paths):
         table = pd.read_csv(paths[0])
         lengths = table.groupby(["participant", "trial"], sort=False).size().to_numpy()
         signal = ("obs", "channel"), table.iloc[:, 3:].to_numpy()
-        own = {
+        variables = {
             "signal": signal,
             "time": ("obs", table["time"].to_numpy()),
             "n_steps": ("trajectory", lengths),
         }
-        plain = {name: {"compressors": None} for name in own}
-        xr.Dataset(own).to_zarr(f"{paths[0]}-by-hand", mode="w", encoding=plain, consolidated=False)
+        plain = {name: {"compressors": None} for name in variables}
+        xr.Dataset(variables).to_zarr(
+            f"{paths[0]}-by-hand", mode="w", encoding=plain, consolidated=False
+        )
 
     return run
 

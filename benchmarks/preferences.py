@@ -16,7 +16,7 @@ def use_labels(bench, table):
     codes = table["winner"].map({"left": 0, "tie": 1, "right": 2})
     np.savez(
         bench.folder / "labels.npz",
-        **{name: own.to_numpy() for name, own in table.assign(winner=codes).items()},
+        **{name: column.to_numpy() for name, column in table.assign(winner=codes).items()},
     )
     bench.use_files([bench.folder / "labels.npz"])
 
@@ -36,15 +36,16 @@ def rank(bench):
         (10**6, 10**7, 10_000),
     ):
         sizes = (
-            bench.count(bench.count(own)) if items > 5000 else own // min(bench.shrink, 10)
-            for own in (items, count)
+            bench.count(bench.count(size)) if items > 5000 else size // min(bench.shrink, 10)
+            for size in (items, count)
         )
         use_labels(bench, comparisons(_truth(next(sizes)), next(sizes), labelers, tie_odds=0.3))
         ours, whole = (
-            bench.time("hpckit_rank", once=items > 5000, intervals=own) for own in (False, True)
+            bench.time("hpckit_rank", once=items > 5000, intervals=intervals)
+            for intervals in (False, True)
         )
         cells = "", "", seconds(whole), memory(ours)
-        for peer in bench.peers([], ["evalica"] * (items <= 5000)):
+        for peer in bench.peers([], ["evalica"] if items <= 5000 else []):
             textbook = bench.time(
                 "hpckit_rank", once=True, ties="half", prior=None, intervals=False
             )
@@ -71,28 +72,27 @@ def careless(bench):
             truth = _truth(items, seed)
             table = comparisons(truth, count, labelers, tie_odds=0.3, careless=0.3, seed=seed)
             ours, plain = (
-                hk.fit_preferences(table, intervals=False, weigh_labelers=own)
-                for own in (None, False)
+                hk.fit_preferences(table, intervals=False, weigh_labelers=weigh)
+                for weigh in (None, False)
             )
             best = hk.fit_preferences(
                 table[table["labeler"] >= 0.3 * labelers], intervals=False, weigh_labelers=False
             )
             use_labels(bench, table)
-            peer = [own.values for own in bench.peers([], ["noisy_bradley_terry"], once=True)] or [
+            peer = [run.values for run in bench.peers([], ["noisy_bradley_terry"], once=True)] or [
                 truth * np.nan
             ]
-            flagged, is_careless = (
-                ours["flag"].values != "",
-                ours["labeler"].values < 0.3 * labelers,
-            )
+            flagged = ours["flag"].values != ""
+            is_careless = ours["labeler"].values < 0.3 * labelers
             taus = [
-                kendalltau(own, truth)[0] for own in [*map(in_order, (ours, plain, best)), *peer]
+                kendalltau(scores, truth)[0]
+                for scores in [*map(in_order, (ours, plain, best)), *peer]
             ]
             rows.append([*taus, flagged[is_careless].mean(), flagged[~is_careless].mean()])
         *taus, found, wrong = np.mean(rows, axis=0)
         row(
             f"{items:,}, {count:,}, {labelers:,}",
-            *(f"{own:.3f}" for own in taus),
+            *(f"{tau:.3f}" for tau in taus),
             f"{found:.0%}",
             f"{wrong:.1%}",
         )
@@ -162,7 +162,7 @@ def active(bench):
         for spread in 1, 2, 3:
             taus = {"baseline": [], "active": []}
             for seed in range(max(1, repeats // bench.shrink)):
-                for strategy, own in taus.items():
+                for strategy, found in taus.items():
                     study = hk.Labeling(pool(size), strategy=strategy, check_every=0, seed=seed)
                     table = (
                         label(study, truth := spread * _truth(size, seed), labelers, seed)
@@ -173,8 +173,8 @@ def active(bench):
                         hk.fit_preferences(table[: round(share * len(table))], intervals=False)
                         for share in shares
                     )
-                    own.append([kendalltau(in_order(fit), truth)[0] for fit in fits])
-            random, chosen = (np.mean(own, axis=0) for own in taus.values())
+                    found.append([kendalltau(in_order(fit), truth)[0] for fit in fits])
+            random, chosen = (np.mean(found, axis=0) for found in taus.values())
             saved = 1 - np.interp(random[-1], np.maximum.accumulate(chosen), shares)
             row(
                 f"{size:,}, {len(table):,}",
@@ -209,20 +209,18 @@ def prompts(bench):
         for strategy in "farpls", "baseline", "active":
             trials, truth = pool(size, 10), _truth(size)
             label(hk.Labeling(trials, strategy=strategy, pairs=2), truth, 1)
-            study, before = (
-                _Timed(trials, strategy=strategy, pairs=pairs),
-                psutil.Process().memory_info().rss,
-            )
+            study = _Timed(trials, strategy=strategy, pairs=pairs)
+            before = psutil.Process().memory_info().rss
             times = np.array(label(study, truth, labelers).times)
             grown = (psutil.Process().memory_info().rss - before) / len(study.labels)
-            spread = (f"{1e3 * own:.2g}" for own in np.percentile(times, [50, 99.9, 100]))
+            spread = (f"{1e3 * wait:.2g}" for wait in np.percentile(times, [50, 99.9, 100]))
             first = size > 30 and strategy == "farpls"  # Later ones reuse its memory.
             row(
                 f"{size:,}, {labelers:,}, {len(study.labels):,}",
                 strategy,
                 f"{times.sum():.3g} s",
                 *spread,
-                f"{grown:.0f}" * first,
+                f"{grown:.0f}" if first else "",
             )
 
 

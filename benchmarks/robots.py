@@ -18,7 +18,8 @@ def write_episodes(path, count, steps=None):
     random = np.random.default_rng(0)
     with h5py.File(POOL) as pool, h5py.File(path, "w") as file:
         demos = [
-            {name: own[:] for name, own in demo["obs"].items()} for demo in pool["data"].values()
+            {name: stream[:] for name, stream in demo["obs"].items()}
+            for demo in pool["data"].values()
         ]
         file.create_group("data").attrs.update(pool["data"].attrs)
         for number in range(count):
@@ -61,7 +62,7 @@ def medoids(bench):
             matrix = hk.dtw_matrix(walks(count, 30, 2)) if name == "DTW" else cdist(points, points)
             np.save(bench.folder / "matrix.npy", matrix)
             bench.use_files([bench.folder / "matrix.npy"])
-            ours, peer = (bench.time(own, k=k, seeds=5) for own in ("hpckit_medoids", "kmedoids"))
+            ours, peer = (bench.time(name, k=k, seeds=5) for name in ("hpckit_medoids", "kmedoids"))
             excess = ours.values / peer.values - 1
             row(
                 f"{size:,}, {name}",
@@ -172,8 +173,8 @@ def samples(bench):
         ]
         draws = [random.choice(len(clusters), n, replace=False) for _ in seeds]
         means = (
-            np.mean(list(map(distance, own)))
-            for own in (ours, strata, [hk.select(whole, d) for d in draws])
+            np.mean(list(map(distance, samples)))
+            for samples in (ours, strata, [hk.select(whole, d) for d in draws])
         )
         row(
             n,

@@ -18,7 +18,9 @@ _DTW_COLUMNS = "hpckit", "Fastest peer", "Ratio", "float32 against float64", "Pe
 def _dtw_row(bench, label, x, y=None, **options):
     bench.use_series(x, y)
     ours, single = (bench.time("hpckit_dtw", dtype=t, **options) for t in ("float64", "float32"))
-    others = ["dtaidistance_pruned", "aeon", *["tsdistances"] * (x[0].shape[1] == 1)]
+    others = ["dtaidistance_pruned", "aeon"]
+    if x[0].shape[1] == 1:
+        others.append("tsdistances")
     peers = bench.peers(["dtaidistance"], others, **options)
     np.testing.assert_allclose(ours.values, peers[0].values, rtol=1e-12)
     np.testing.assert_allclose(single.values, ours.values, rtol=1e-4)
@@ -39,7 +41,7 @@ def dtw(bench):
         (384, 160, 8, 16),
         (128, 1000, 8, 100),
     ]:
-        label = f"{count} x {length:,} x {channels}" + ", 10% band" * bool(band)
+        label = f"{count} x {length:,} x {channels}" + (", 10% band" if band else "")
         options = {"window": band} if band else {}
         _dtw_row(bench, label, walks(bench.count(count), length, channels), **options)
 

@@ -64,16 +64,18 @@ class Connection:
 
 
 async def _labeler(server, name, thinking, with_media, waits, acknowledged):
-    own, chance = Connection(server.port, secrets.token_hex(16)), random.Random(name)
+    connection, chance = Connection(server.port, secrets.token_hex(16)), random.Random(name)
     await asyncio.sleep(chance.random() * max(thinking, 0.2))
-    state = json.loads(await own.call("join", {"worker": name, "token": own.token}, server.key))
+    state = json.loads(
+        await connection.call("join", {"worker": name, "token": connection.token}, server.key)
+    )
     while state["page"] == "task":
-        for side in state["sides"] * with_media:
-            await own.call(f"media/{side['position']}")
+        for side in state["sides"] if with_media else ():
+            await connection.call(f"media/{side['position']}")
         await asyncio.sleep(thinking * chance.uniform(0.5, 1.5))
         answer = {"number": state["number"], "winner": chance.choice(["left", "tie", "right"])}
         start = time.perf_counter()
-        state = json.loads(await own.call("answer", answer | {"seconds": thinking}))
+        state = json.loads(await connection.call("answer", answer | {"seconds": thinking}))
         waits.append(time.perf_counter() - start)
         acknowledged.add((name, *answer.values()))
 
@@ -104,7 +106,9 @@ def _write_pool(path, count):
     """The example episodes over and over, with noise on their features."""
     random, example = np.random.default_rng(0), example_pool()
     pool = example.take(random.integers(len(example), size=count))
-    noisy = {name: own * random.normal(1, 0.05, count) for name, own in pool.numbers().items()}
+    noisy = {
+        name: values * random.normal(1, 0.05, count) for name, values in pool.numbers().items()
+    }
     ids = np.array([f"episode_{k}" for k in range(count)], object)
     pool = pool.replace(ids=ids, variables={**pool.variables, **noisy})
     hk.write(to_dataset(pool.with_steps(pool.values(), pool.times())), path)
@@ -137,15 +141,17 @@ def web(bench):
             store,
             "--pairs",
             bench.count(25),
-            *["--videos", "videos"] * (shown == "videos"),
+            *(["--videos", "videos"] if shown == "videos" else []),
         )
         with contextlib.closing(Server("label", "pool.zarr", *flags, cwd=bench.folder)) as server:
             crowd = _crowd(server, labelers, thinking / bench.shrink, shown != "nothing")
             waits, acknowledged, seconds = asyncio.run(crowd)
         # The server has just been killed, with no chance to tidy up.
-        stored = {(own.labeler, own.number, own.winner) for own in hk.LabelStore(store).labels()}
+        stored = {
+            (label.labeler, label.number, label.winner) for label in hk.LabelStore(store).labels()
+        }
         assert stored == acknowledged
-        milliseconds = (f"{1000 * own:.3g}" for own in np.quantile(waits, [0.5, 0.95, 0.99, 1]))
+        milliseconds = (f"{1000 * wait:.3g}" for wait in np.quantile(waits, [0.5, 0.95, 0.99, 1]))
         row(
             f"{thinking} s",
             shown,

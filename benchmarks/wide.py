@@ -56,7 +56,8 @@ def _as_command(bench, step, **popen):
         flag, value = key.replace("_", "-"), step[key]
         words += [f"--no-{flag}"] if value is False else [f"--{flag}", *np.atleast_1d(value)]
     output = f"{step['run']}.{ {'export': 'csv', 'report': 'html'}.get(step['run'], 'zarr') }"
-    words += ["--no-progress"] * (step["run"] not in ("import", "sample", "export", "report"))
+    if step["run"] not in ("import", "sample", "export", "report"):
+        words.append("--no-progress")
     return bench.command(*words, "-o", output, "--overwrite", "--json", **popen)
 
 
@@ -67,10 +68,8 @@ def _as_job(bench, step):
 
 
 def _row(bench, case, cold=False):
-    ours, peers = (
-        bench.time(case.ours, **case.options),
-        bench.peers(case.at_hand, case.others, **case.options),
-    )
+    ours = bench.time(case.ours, **case.options)
+    peers = bench.peers(case.at_hand, case.others, **case.options)
     if case.ours == "hpckit_dtw":
         np.testing.assert_allclose(ours.values, peers[0].values, rtol=1e-12)
     best = min(peers, key=lambda peer: peer.seconds, default=None)

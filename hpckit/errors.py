@@ -13,7 +13,7 @@ class HpckitError(ValueError):
     """A mistake that the user can fix. The message names the cause and the remedy."""
 
 
-def harmless(text: object) -> str:
+def printable(text: object) -> str:
     """Spell out control characters, so that text from a file cannot drive the terminal."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
 

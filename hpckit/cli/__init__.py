@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from hpckit.cli import info_commands, job_commands, web_commands  # noqa: F401 (their verbs)
 from hpckit.cli.app import app
 from hpckit.cli.verbs import verb_for
-from hpckit.errors import HpckitError, explained_os_errors, harmless
+from hpckit.errors import HpckitError, explained_os_errors, printable
 from hpckit.registry import ANALYSES
 
 
@@ -53,5 +53,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _fail(message: str, status: int) -> None:
-    print(f"hpckit: {harmless(message)}", file=sys.stderr)
+    print(f"hpckit: {printable(message)}", file=sys.stderr)
     sys.exit(status)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hpckit.engine.progress import clock_text
-from hpckit.errors import harmless, size_text, value_text
+from hpckit.errors import printable, size_text, value_text
 
 
 def _lines(key: str, value: Any) -> list[str]:
@@ -32,7 +32,7 @@ def print_summary(summary: Mapping[str, Any], as_json: bool) -> None:
     for key, value in summary.items():
         for number, line in enumerate(_lines(key, value)):
             title = "" if number else key.replace("_", " ")
-            print(harmless(f"{title:{width}}{line}"))
+            print(printable(f"{title:{width}}{line}"))
 
 
 def print_plan(plan: Mapping[str, Any]) -> None:
@@ -56,4 +56,4 @@ def print_plan(plan: Mapping[str, Any]) -> None:
     print(f"\nOn {now['cores']:,} core(s), from scratch: about {clock_text(now['seconds'])}.")
     print("Suggested for a SLURM profile:", ", ".join(f"{k}: {v}" for k, v in advice.items()))
     for problem in plan["problems"]:
-        print(harmless(f"It cannot run as set up. {problem}"))
+        print(printable(f"It cannot run as set up. {problem}"))

@@ -126,17 +126,17 @@ def _medoids(result: xr.Dataset) -> Picture:
     columns = np.sort(np.argsort(-shares, kind="stable")[:_MOST_CHANNELS])
     curves = np.split(result["medoid_signal"].values, result["medoid_steps"].values.cumsum()[:-1])
     figure, axes = panels(len(columns), 4, (2.9, 2.1) if len(columns) > 2 else (5, 3), sharex=True)
-    for own, column in zip(axes, columns, strict=True):
+    for panel, column in zip(axes, columns, strict=True):
         for cluster, curve in enumerate(curves):
             steps = evenly(len(curve), _MOST_POINTS)
-            own.plot(
+            panel.plot(
                 steps,
                 curve[steps, column],
                 color=_colours(np.array(cluster)),
                 linewidth=1.1,
                 label=cluster,
             )
-        own.set_title(short(result["channel"].values[column]))
+        panel.set_title(short(result["channel"].values[column]))
     figure.supxlabel("step", fontsize="medium")
     figure.legend(*axes[0].get_legend_handles_labels(), title="cluster", loc="outside right upper")
     caption = "Each cluster's most central trajectory, on the channels with the largest shares."

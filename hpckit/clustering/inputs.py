@@ -59,8 +59,8 @@ def _require_same_data(trials: Trajectories, result: "xr.Dataset") -> None:
         result["medoid_steps"].values.cumsum()[:-1],
     )
     for name, expected in zip(result["medoid_id"].values, steps, strict=False):
-        own = trials.take(trials.ids == name).with_channels(channels)
-        if len(own) and not np.array_equal(own.values(), expected):
+        medoid = trials.take(trials.ids == name).with_channels(channels)
+        if len(medoid) and not np.array_equal(medoid.values(), expected):
             raise HpckitError(f"The clustering is of other data: its trajectory {name!r} differs.")
 
 

@@ -22,19 +22,19 @@ def sample(trials: Trajectories) -> Parts:
         yield Table("The clusters in the sample", "Each has at least one place.", header, rows)
 
     match = {
-        n: own
-        for n, own in record.get("match", {}).items()
-        if own["quantiles"] and n in trials.variables
+        n: facts
+        for n, facts in record.get("match", {}).items()
+        if facts["quantiles"] and n in trials.variables
     }
     if not match:
         return
     figure, axes = panels(min(len(match), _MOST_PANELS), 5, (2.4, 1.8), sharey=True)
-    for own, (name, found) in zip(axes, match.items(), strict=False):
+    for panel, (name, found) in zip(axes, match.items(), strict=False):
         values = trials.variables[name].astype(np.float64)
-        own.ecdf(found["quantiles"], color="0.65", linewidth=3, label="whole")
+        panel.ecdf(found["quantiles"], color="0.65", linewidth=3, label="whole")
         if len(known := values[np.isfinite(values)]):
-            own.ecdf(known, color="C0", linewidth=1.2, label="sample")
-        own.set_title(
+            panel.ecdf(known, color="C0", linewidth=1.2, label="sample")
+        panel.set_title(
             f"{short(name).replace('_', ' ')}\n{found['sample']:.2f} against {found['uniform']:.2f}"
         )
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)

@@ -63,8 +63,8 @@ class Given:
         )
         self.dtype = np.dtype(np.float32 if self._matrix.dtype == np.float32 else np.float64)
         # Two reads give the same memory only if the matrix is not on disk.
-        corners = (self._read(slice(1), slice(1)) for _ in range(2))
-        self.copies = 0 if np.may_share_memory(*corners) else 1
+        corner, again = (self._read(slice(1), slice(1)) for _ in range(2))
+        self.copies = 0 if np.may_share_memory(corner, again) else 1
 
     def _read(
         self, rows: np.ndarray | slice, columns: np.ndarray | slice = slice(None)

@@ -14,11 +14,11 @@ def distributions(trials: Trajectories) -> Parts:
     if not shown or trials.attrs.get(SAMPLE, {}).get("n") == len(trials):
         return
     figure, axes = panels(len(shown), 5, (2.4, 1.6))
-    for own, name in zip(axes, shown, strict=True):
+    for panel, name in zip(axes, shown, strict=True):
         values, unit = trials.variables[name], trials.attrs[FEATURES][name]["unit"]
-        own.hist(values[~np.isnan(values)].astype(np.float32).astype(np.float64), 25)
-        own.locator_params("x", nbins=3)
-        own.set(title=name.replace("_", " ") + f" ({unit})" * bool(unit), yticks=[])
+        panel.hist(values[~np.isnan(values)].astype(np.float32).astype(np.float64), 25)
+        panel.locator_params("x", nbins=3)
+        panel.set(title=name.replace("_", " ") + (f" ({unit})" if unit else ""), yticks=[])
     yield Picture("features", "The features", f"Over {len(trials):,} episodes.", figure)
 
     table = statistics_table(trials).to_dataframe()
@@ -26,11 +26,11 @@ def distributions(trials: Trajectories) -> Parts:
     rows = [
         [
             name,
-            own["meaning"],
-            *(float(f"{own[key]:.3g}") for key in ("mean", "sd", "min", "max")),
+            facts["meaning"],
+            *(float(f"{facts[key]:.3g}") for key in ("mean", "sd", "min", "max")),
             outlying[name],
         ]
-        for name, own in table.iterrows()
+        for name, facts in table.iterrows()
     ]
     caption = "An episode's outlying feature is the most standard deviations from its mean."
     yield Table(

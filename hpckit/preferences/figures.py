@@ -47,8 +47,8 @@ def _scores(result: xr.Dataset) -> Picture:
     table = shown[[name for name in ("score", "low", "high") if name in result]].to_dataframe()
     several = result.attrs["components"] > 1
     table.index = [
-        f"component {own}: " * several + f"{rank:,}. {short(item)}"
-        for own, rank, item in zip(
+        (f"component {component}: " if several else "") + f"{rank:,}. {short(item)}"
+        for component, rank, item in zip(
             shown["component"].values, shown["rank"].values, table.index, strict=True
         )
     ]
@@ -80,16 +80,16 @@ def _weights(result: xr.Dataset) -> Picture:
 
 def _labelers(result: xr.Dataset) -> Parts:
     table = result[
-        [name for name, own in result.data_vars.items() if own.dims == ("labeler",)]
+        [name for name, variable in result.data_vars.items() if variable.dims == ("labeler",)]
     ].to_dataframe()
     if "flag" in table:
         figure, (axes,) = panels(1, 1, (7.5, 3.6))
-        for flag, own in table.iloc[evenly(len(table), _MOST_POINTS)].groupby("flag"):
+        for flag, flagged in table.iloc[evenly(len(table), _MOST_POINTS)].groupby("flag"):
             marker, colour = _MARKERS[flag]
             label = f"{flag or 'not flagged'} ({(table['flag'] == flag).sum():,})"
             axes.plot(
-                own["reliability"],
-                own["left_share"].fillna(0.5),
+                flagged["reliability"],
+                flagged["left_share"].fillna(0.5),
                 marker,
                 color=colour,
                 alpha=0.7,

@@ -1,19 +1,15 @@
-"""One request for a ranking, and the public function for it."""
+"""One request for a ranking."""
 
 import dataclasses
-import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xxhash
 
 from hpckit.engine.cost import PROCESS_BYTES, Cost
-from hpckit.engine.engine import Engine
-from hpckit.engine.options import ComputeOptions
 from hpckit.engine.work import Computation, Work
-from hpckit.errors import HpckitError, explained_os_errors
+from hpckit.errors import HpckitError
 from hpckit.formats.options import ReadOptions, TextOptions
-from hpckit.parameters import checked_together
 from hpckit.preferences import bradley_terry
 from hpckit.preferences.bradley_terry import Fit, Likelihood
 from hpckit.preferences.calibration import calibrated_scores
@@ -203,42 +199,3 @@ def _labels(counted: Comparisons) -> dict[str, Any]:
         f"label_{name}": ("label", values) for name, values in counted.graph._asdict().items()
     }
     return columns | {"times_labelled": times, "pairs": ("times_labelled", pairs[times])}
-
-
-@explained_os_errors()
-def fit_preferences(
-    table: Any,
-    *,
-    ties: str = "davidson",
-    prior: str | float | None = "auto",
-    intervals: bool = True,
-    features: Any = None,
-    out: str | os.PathLike | None = None,
-    overwrite: bool = False,
-    client: Any = None,
-    **options: Any,
-) -> "xr.Dataset":
-    """Rank items from pairwise comparisons, by a Bradley-Terry model.
-
-    Args:
-        table: A DataFrame, a CSV or Parquet file, or a label store, with the columns `left`,
-            `right`, `winner` ("left", "right" or "tie") and optionally `labeler` and `check`.
-        ties: "davidson" models ties, and "half" counts one as half a win for each side.
-        prior: The standard deviation of a normal prior on scores: "auto" for 2, or None.
-        intervals: Give `low` and `high` for each score.
-        features: Trajectories with features, or a DataFrame indexed by item, for a reward model.
-        out: A result store to write, for `hpckit report` and `hpckit export`.
-        overwrite: Replace a ranking at `out`.
-        client: A Dask client to run on.
-        **options: Other column names, `outcomes`, `repeats`, `weigh_labelers`, `level`, `use` and
-            `seed`, as in `hpckit.preferences.options.RankOptions`; `separator` and `encoding`;
-            `threads`, `workers` and the like.
-
-    Returns:
-        A Dataset with each item's `score` (its centred log-strength), `rank` and `component`, and
-        with labelers or features, what is found about those.
-    """
-    given = options | {"ties": ties, "prior": prior, "intervals": intervals}
-    own, text, compute = checked_together(given, RankOptions, TextOptions, ComputeOptions)
-    with Engine(compute, client) as engine:
-        return Ranking(table, features, own, text).computation().run(engine, out, overwrite)[0]

@@ -149,7 +149,7 @@ class Classification:
 
         rules = applicable(self.options.rules, exemplars.classes, self.trials)
         by_stage = "trajectory", "candidate"
-        variables = {
+        variables: dict[str, Any] = {
             "trajectory": ("trajectory", self.trials.ids),
             "stage": ("trajectory", exemplars.classes[decided["code"]]),
             "distance": (by_stage, decided["distance"]),

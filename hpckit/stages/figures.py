@@ -27,7 +27,7 @@ def exemplars(result: xr.Dataset) -> Parts:
     )
     plane = [channels.index(found) for name in "xy" if (found := names.find(name, channels))]
     figure, axes = panels(len(classes), 4, (3.0, 2.4), sharex=True, sharey=True)
-    for own, stage, colour in zip(axes, classes, ordered_colours(len(classes)), strict=True):
+    for panel, stage, colour in zip(axes, classes, ordered_colours(len(classes)), strict=True):
         rows = np.flatnonzero(result["exemplar_stage"].values == stage)
         for row in rows[evenly(len(rows), _MOST_CURVES)]:
             steps = evenly(len(curves[row]), _MOST_POINTS)
@@ -36,7 +36,7 @@ def exemplars(result: xr.Dataset) -> Parts:
                 if len(plane) == 2
                 else (steps, curves[row][steps, 0])
             )
-            own.plot(
+            panel.plot(
                 x,
                 y,
                 color=colour,
@@ -46,7 +46,7 @@ def exemplars(result: xr.Dataset) -> Parts:
                 markersize=3,
                 markevery=[-1],
             )
-        own.set_title(f"{short(stage)}\nn = {len(rows):,}")
+        panel.set_title(f"{short(stage)}\nn = {len(rows):,}")
     across, up = [channels[k] for k in plane] if len(plane) == 2 else ("step", channels[0])
     figure.supxlabel(short(across), fontsize="medium")
     figure.supylabel(short(up), fontsize="medium")
@@ -74,20 +74,20 @@ def _evaluation(result: xr.Dataset, check: str) -> Parts:
     shares = np.column_stack(
         [*(result[name] for name in overall.values()), result["stage_accuracy"]]
     )
-    rows = [[method, *map(_share, own)] for method, own in zip(methods, shares, strict=True)]
+    rows = [[method, *map(_share, row)] for method, row in zip(methods, shares, strict=True)]
     yield Table(f"Accuracy: {check}", how, ["classifier", *overall, *classes], rows)
 
     side = min(9, 2.6 + 0.3 * len(classes)) + 0.07 * max(len(short(name)) for name in classes)
     figure, axes = panels(len(methods), 2, (side, side - 0.4))
-    for own, method, counts in zip(axes, methods, result["confusion"].values, strict=True):
-        _draw_confusion(own, counts, classes)
-        own.set_title(method)
+    for panel, method, counts in zip(axes, methods, result["confusion"].values, strict=True):
+        _draw_confusion(panel, counts, classes)
+        panel.set_title(method)
     caption = "Counts of trials. The shade is the share of the row."
     yield Picture(f"confusion-{check}", f"Confusion: {check}", caption, figure)
 
     if "agreement" in result:
         counts = result["agreement"].values
-        rows = [[str(stage), *own] for stage, own in zip(classes, counts.tolist(), strict=True)]
+        rows = [[str(stage), *row] for stage, row in zip(classes, counts.tolist(), strict=True)]
         rows.append(["all", *counts.sum(axis=0).tolist()])
         header = ["true stage", *result["right"].values]
         yield Table(f"Agreement: {check}", "The trials that each method gets right.", header, rows)

@@ -22,14 +22,18 @@ _SHARED = {"shared", "shared_control", "assisted", "m2"}
 
 def trial_table(result: xr.Dataset) -> pd.DataFrame:
     """A row for each trial, with `stage` as a position, and the columns that there are."""
-    variables = [str(name) for name, own in result.data_vars.items() if own.dims == ("trajectory",)]
+    variables = [
+        str(name) for name, variable in result.data_vars.items() if variable.dims == ("trajectory",)
+    ]
     found = {
         name: names.find(name, variables)
         for name in ("group", "score", "landing", "mode", *_CLOCKS)
     }
     found["participant"] = names.person_variable(variables, result.attrs["id_columns"])
     found["trial"] = names.find("order", variables) or names.trial_variable(variables)
-    table = pd.DataFrame({name: result[own].values for name, own in found.items() if own})
+    table = pd.DataFrame(
+        {name: result[variable].values for name, variable in found.items() if variable}
+    )
     table["stage"] = result.indexes["candidate"].get_indexer(result["stage"].values)
     if "group" not in table or table["group"].nunique() > _MOST_GROUPS:
         table["group"] = "everyone"
@@ -104,21 +108,25 @@ def analyses(result: xr.Dataset) -> Parts:
             "Progress over trials is not shown. It needs a participant for each trial and their "
             "order: a numbered trial, in any numbered day, session or block, or a variable order."
         )
-        rows = [[group, *own.tolist()] for group, own in counts.iterrows()]
+        rows = [[group, *counted.tolist()] for group, counted in counts.iterrows()]
         yield Table("Trials at each stage", caption, ["group", *stages], rows)
 
 
 def _draw_spread(axes: Axes, values: pd.Series, groups: pd.Index) -> None:
     for place, group in enumerate(groups):
-        own = values[group].dropna().to_numpy()
-        if len(own) > 2 and np.ptp(own):
-            violin = axes.violinplot([own], [place], showextrema=False)
+        known = values[group].dropna().to_numpy()
+        if len(known) > 2 and np.ptp(known):
+            violin = axes.violinplot([known], [place], showextrema=False)
             setp(violin["bodies"], facecolor=f"C{place}", alpha=0.2)
-        if len(own):
+        if len(known):
             axes.boxplot(
-                [own], positions=[place], widths=0.12, showfliers=False, medianprops={"color": "k"}
+                [known],
+                positions=[place],
+                widths=0.12,
+                showfliers=False,
+                medianprops={"color": "k"},
             )
-        dots = own[evenly(len(own), _MOST_POINTS)]
+        dots = known[evenly(len(known), _MOST_POINTS)]
         axes.plot(place + np.linspace(0.1, 0.22, len(dots)), dots, ".", color=f"C{place}")
     counts = values.groupby("group").count()
     axes.set_xticks(range(len(groups)), [f"{short(g)}\nn = {counts[g]:,}" for g in groups])
@@ -126,12 +134,16 @@ def _draw_spread(axes: Axes, values: pd.Series, groups: pd.Index) -> None:
 
 def _late_scores(table: pd.DataFrame) -> Picture:
     scores, (figure, axes) = late_scores(table), panels(2, 2, (5.2, 3.4))
-    for own, column, title in zip(axes, scores, ("mean score", "variance of scores"), strict=True):
-        _draw_spread(own, scores[column], scores.index.unique("group"))
-        own.set_ylabel(title)
-    caption = f"A dot is one participant's last {LATE_TRIALS} trials." + (
-        f" The variance leaves out those with fewer than {LEAST_LANDED} of them on the pad."
-    ) * ("landing" in table)
+    for panel, column, title in zip(
+        axes, scores, ("mean score", "variance of scores"), strict=True
+    ):
+        _draw_spread(panel, scores[column], scores.index.unique("group"))
+        panel.set_ylabel(title)
+    caption = f"A dot is one participant's last {LATE_TRIALS} trials."
+    if "landing" in table:
+        caption += (
+            f" The variance leaves out those with fewer than {LEAST_LANDED} of them on the pad."
+        )
     return Picture("late-scores", "Late scores", caption, figure)
 
 
@@ -140,10 +152,15 @@ def _trials_per_stage(table: pd.DataFrame, stages: list[str]) -> Picture:
     groups = counts.reindex(columns=range(len(stages)), fill_value=0).groupby("group")
     figure, (axes,) = panels(1, 1, (7, 3.2))
     width = 0.8 / len(groups)
-    for place, (group, own) in enumerate(groups):
+    for place, (group, people) in enumerate(groups):
         middles = np.arange(len(stages)) - 0.4 + (place + 0.5) * width
         axes.bar(
-            middles, own.mean(), width, yerr=own.sem().fillna(0), capsize=3, label=short(group)
+            middles,
+            people.mean(),
+            width,
+            yerr=people.sem().fillna(0),
+            capsize=3,
+            label=short(group),
         )
     axes.set(xticks=range(len(stages)), xticklabels=stages, xlabel="stage", ylabel="trials")
     figure.legend(loc="outside right upper")
@@ -154,14 +171,16 @@ def _trials_per_stage(table: pd.DataFrame, stages: list[str]) -> Picture:
 def _shares(table: pd.DataFrame, stages: list[str]) -> Picture:
     groups = table.groupby("group")
     figure, axes = panels(len(groups), 2, (5.6, 3), sharex=True, sharey=True)
-    for own, (group, trials) in zip(axes, groups, strict=True):
+    for panel, (group, trials) in zip(axes, groups, strict=True):
         shares = 100 * pd.crosstab(trials["trial"], trials["stage"], normalize="index")
         shares = shares.reindex(columns=range(len(stages)), fill_value=0)
         colours = ordered_colours(len(stages))
-        own.stackplot(shares.index, shares.to_numpy().T, colors=colours, labels=stages, step="mid")
-        own.set(title=short(group), xlabel="trial", ylabel="% of participants", ylim=(0, 100))
-        own.margins(x=0)
-        own.xaxis.set_major_locator(MaxNLocator(integer=True))
+        panel.stackplot(
+            shares.index, shares.to_numpy().T, colors=colours, labels=stages, step="mid"
+        )
+        panel.set(title=short(group), xlabel="trial", ylabel="% of participants", ylim=(0, 100))
+        panel.margins(x=0)
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(
         *axes[0].get_legend_handles_labels(), title="stage", loc="outside right upper", reverse=True
     )
@@ -189,16 +208,19 @@ def _timelines(table: pd.DataFrame, stages: list[str]) -> Picture:
     shown = people.iloc[evenly(len(people), _MOST_TIMELINES)]
     groups, trials_of = sorted(set(people["group"])), table.merge(shown).groupby(list(shown))
     figure, axes = panels(len(shown), 6, (2.0, 1.3), sharex=True, sharey=True)
-    for own, (group, person) in zip(axes, shown.itertuples(index=False), strict=True):
+    for panel, (group, person) in zip(axes, shown.itertuples(index=False), strict=True):
         trials = trials_of.get_group((group, person)).sort_values("trial")
-        own.plot(
+        panel.plot(
             trials["trial"], trials["stage"], ".-", color=f"C{groups.index(group)}", markersize=3
         )
-        own.set_title(short(person) + f", {short(group)}" * (len(groups) > 1), fontsize="small")
+        panel.set_title(
+            f"{short(person)}, {short(group)}" if len(groups) > 1 else short(person),
+            fontsize="small",
+        )
         if "mode" in trials:
             shared = trials["trial"][[names.plain(str(mode)) in _SHARED for mode in trials["mode"]]]
             spans = [(trial - 0.5, 1) for trial in shared]
-            own.broken_barh(spans, (-0.4, len(stages) - 0.2), color="0.87", linewidth=0, zorder=0)
+            panel.broken_barh(spans, (-0.4, len(stages) - 0.2), color="0.87", linewidth=0, zorder=0)
     ticks = evenly(len(stages), 5)
     axes[0].set(
         yticks=ticks, yticklabels=[stages[k] for k in ticks], ylim=(-0.4, len(stages) - 0.6)

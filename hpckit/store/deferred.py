@@ -30,4 +30,4 @@ class _Deferred(xr.backends.BackendArray):
 def deferred(sizes: Mapping[str, int], compute: Callable[[], np.ndarray]) -> xr.Variable:
     """A float64 variable. `compute` must pickle, and hold its inputs, which no one may change."""
     array = _Deferred(compute, tuple(sizes.values()))
-    return xr.Variable(tuple(sizes), indexing.LazilyIndexedArray(array))  # type: ignore[arg-type]
+    return xr.Variable(tuple(sizes), indexing.LazilyIndexedArray(array))

@@ -28,7 +28,7 @@ class _Backend(xr.backends.BackendEntrypoint):
 
     def open_dataset(self, array: Any, *, drop_variables: Any = None) -> xr.Dataset:
         attrs = {key: value for key, value in array.zarr.attrs.items() if key not in _BOOKKEEPING}
-        data = indexing.LazilyIndexedArray(_Tiles(array))  # type: ignore[arg-type]
+        data = indexing.LazilyIndexedArray(_Tiles(array))
         return xr.Dataset({"values": (array.dimensions, data, attrs)})
 
 

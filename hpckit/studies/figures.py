@@ -65,13 +65,13 @@ def _across(result: xr.Dataset) -> str | None:
 def _draw_lines(axes: Axes, table: pd.DataFrame, name: str, across: str, others: list[str]) -> None:
     grid, null = (table[table["role"] == role].sort_values(across) for role in (GRID, NULL))
     families = list(grid.groupby(others, sort=False)) if others else [((), grid)]
-    for values, own in (families[k] for k in evenly(len(families), _MOST_LINES)):
+    for values, family in (families[k] for k in evenly(len(families), _MOST_LINES)):
         label = ", ".join(
             f"{short(key.removeprefix('grid_'))}={short(value)}"
             for key, value in zip(others, values, strict=True)
         )
-        axes.plot(own[across], own[name], ".-", label=label or "as set")
-        axes.fill_between(own[across], own[f"{name}_low"], own[f"{name}_high"], alpha=0.18)
+        axes.plot(family[across], family[name], ".-", label=label or "as set")
+        axes.fill_between(family[across], family[f"{name}_low"], family[f"{name}_high"], alpha=0.18)
     axes.plot(null[across], null[name], "x--", color="0.45", label="null")
     axes.set_xlabel(short(across))
 
@@ -84,7 +84,7 @@ def _draw_rows(axes: Axes, table: pd.DataFrame, name: str) -> None:
     )
     axes.hlines(rows, table[f"{name}_low"], table[f"{name}_high"], colors=colours)
     axes.scatter(table[name], rows, c=colours, s=16)
-    axes.set_yticks(rows, [own[-60:] for own in table.index], fontsize="small")
+    axes.set_yticks(rows, [label[-60:] for label in table.index], fontsize="small")
 
 
 def _curves(result: xr.Dataset, name: str, dimension: str) -> Figure:
@@ -97,18 +97,20 @@ def _curves(result: xr.Dataset, name: str, dimension: str) -> Figure:
         sharey=not across or name == "power",
     )
     columns = ["role", *result.attrs["grid"], name, f"{name}_low", f"{name}_high"]
-    for own, measure in zip(axes, shown, strict=True):
+    for panel, measure in zip(axes, shown, strict=True):
         table = result[columns].sel({dimension: measure}).to_dataframe()
         if across:
-            _draw_lines(own, table, name, across, [n for n in result.attrs["grid"] if n != across])
+            _draw_lines(
+                panel, table, name, across, [n for n in result.attrs["grid"] if n != across]
+            )
         else:
-            _draw_rows(own, table, name)
-        own.set_title(short(measure).replace("_", " "))
+            _draw_rows(panel, table, name)
+        panel.set_title(short(measure).replace("_", " "))
         if name == "power":
-            (own.axhline if across else own.axvline)(
+            (panel.axhline if across else panel.axvline)(
                 result.attrs["target_power"], color="0.5", linestyle=":"
             )
-            (own.set_ylim if across else own.set_xlim)(-0.02, 1.02)
+            (panel.set_ylim if across else panel.set_xlim)(-0.02, 1.02)
     if across:
         figure.legend(
             *axes[0].get_legend_handles_labels(),
@@ -153,8 +155,8 @@ def _interval(row: pd.Series, name: str, form: str) -> str:
 def _by_test(result: xr.Dataset) -> pd.DataFrame:
     names = [
         name
-        for name, own in result.data_vars.items()
-        if own.dims in (("condition", "test"), ("condition",))
+        for name, variable in result.data_vars.items()
+        if variable.dims in (("condition", "test"), ("condition",))
     ]
     return result[names].to_dataframe(["condition", "test"])
 
@@ -162,8 +164,8 @@ def _by_test(result: xr.Dataset) -> pd.DataFrame:
 def _null(result: xr.Dataset) -> Parts:
     null, alpha = result.isel(condition=result["role"].values == NULL), result.attrs["alpha"]
     rows = [
-        [*key, _interval(own, "power", ".1%"), "too high" * (own["power_low"] > alpha)]
-        for key, own in _by_test(null).iterrows()
+        [*key, _interval(row, "power", ".1%"), "too high" if row["power_low"] > alpha else ""]
+        for key, row in _by_test(null).iterrows()
     ]
     caption = (
         f"With no true effect, at most {alpha:.0%} should be significant. One row in 40 is too "
@@ -180,8 +182,8 @@ def _confirmation(result: xr.Dataset) -> Table:
     )
     best = table[table["role"] == GRID].nlargest(5, kind)
     rows = [
-        [key, _interval(own, kind, ".4g")]
-        for key, own in pd.concat([table[table["role"] == CONFIRMATION], best]).iterrows()
+        [key, _interval(row, kind, ".4g")]
+        for key, row in pd.concat([table[table["role"] == CONFIRMATION], best]).iterrows()
     ]
     caption = (
         "The best of many is partly lucky, so it was run again on fresh seeds. Quote the "
@@ -197,9 +199,11 @@ def _distributions(result: xr.Dataset) -> Picture:
     figure, axes = panels(
         len(measures), 3, (4.2 if len(measures) > 1 else 7.5, 0.9 + 0.2 * len(values)), sharey=True
     )
-    for own, measure, table in zip(axes, measures, values.values.transpose(2, 0, 1), strict=False):
+    for panel, measure, table in zip(
+        axes, measures, values.values.transpose(2, 0, 1), strict=False
+    ):
         rows = -np.arange(len(table))
-        own.boxplot(
+        panel.boxplot(
             [row[np.isfinite(row)] for row in table],
             positions=rows,
             orientation="horizontal",
@@ -208,8 +212,8 @@ def _distributions(result: xr.Dataset) -> Picture:
             widths=0.6,
             manage_ticks=False,
         )
-        own.set_yticks(rows, [name[-60:] for name in shown["condition"].values], fontsize="small")
-        own.set_title(short(measure).replace("_", " "))
+        panel.set_yticks(rows, [name[-60:] for name in shown["condition"].values], fontsize="small")
+        panel.set_title(short(measure).replace("_", " "))
     caption = (
         "What one study would find: the median, the middle half and the middle 95% of the "
         "replicates."
@@ -221,12 +225,12 @@ def _conditions(result: xr.Dataset) -> Table:
     rows = [
         [
             *key,
-            _interval(own, "power", ".1%"),
-            _interval(own, "effect", ".3g"),
-            _interval(own, "wrong_sign", ".1%"),
-            own["failed"] + own["undefined"],
+            _interval(row, "power", ".1%"),
+            _interval(row, "effect", ".3g"),
+            _interval(row, "wrong_sign", ".1%"),
+            row["failed"] + row["undefined"],
         ]
-        for key, own in _by_test(result).head(_MOST_ROWS).iterrows()
+        for key, row in _by_test(result).head(_MOST_ROWS).iterrows()
     ]
     caption = (
         "A wrong sign is a significant finding against the mean effect. It says little where that "

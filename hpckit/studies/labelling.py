@@ -90,7 +90,10 @@ def design(random: np.random.Generator, **parameters: Any) -> dict[str, Any]:
     """
     plan, pool, merits = _prepared(parameters)
     seed = int(random.integers(1 << 62))
-    arms = [("baseline", False) if plan.null else (plan.strategy, plan.aids), ("baseline", False)]
+    arms: list[tuple[Strategy, bool]] = [
+        ("baseline", False) if plan.null else (plan.strategy, plan.aids),
+        ("baseline", False),
+    ]
     first, second = (
         session(
             Labeling(

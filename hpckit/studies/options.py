@@ -13,10 +13,12 @@ BUILT_IN = "training", "labelling", "crowd"
 def _axes(value: Any) -> Any:
     if not isinstance(value := assignments(value), Mapping):
         return value
-    split = {name: own.split(",") if isinstance(own, str) else own for name, own in value.items()}
+    split = {
+        name: axis.split(",") if isinstance(axis, str) else axis for name, axis in value.items()
+    }
     return {
-        name: own if isinstance(own, list | dict) else [own]
-        for name, own in typed_value(split).items()
+        name: axis if isinstance(axis, list | dict) else [axis]
+        for name, axis in typed_value(split).items()
     }
 
 

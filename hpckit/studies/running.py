@@ -88,14 +88,14 @@ class Study:
         fresh = checking.recomputed(task, engine)
         if not (difference := checking.first_difference(samples, task.blocks, fresh)):
             return None
-        # A design with chance of its own never repeats, and that is no sign of a change.
+        # A design that ignores `random` never repeats, and that is no sign of a change.
         again = checking.recomputed(task, engine)
         repeats = np.array_equal(fresh[0]["values"], again[0]["values"], equal_nan=True)
         return difference if repeats else None
 
     def cost(self, slots: int, timed: bool) -> Cost:
-        """From a replicate of the last condition of the grid, which is often the dearest."""
-        last = [own for own in self.conditions if own.role == GRID][-1]
+        """From a replicate of the last condition of the grid, which is often the slowest."""
+        last = [condition for condition in self.conditions if condition.role == GRID][-1]
         each = (
             self._task([(last, np.arange(2))])(0)["seconds"].item() if timed else _NOMINAL_SECONDS
         )
@@ -131,19 +131,17 @@ class Study:
         notes += gaps_in(result)
         fixed = {name: value for name, value in self.options.fixed.items() if name != "pool"}
         assumptions = " ".join((self.design.function.__doc__ or "").partition("Args:")[0].split())
-        own = {
+        attrs = {
             "design": self.design.name,
             "fixed": fixed,
             "assumptions": assumptions,
             "notes": notes,
         }
-        return result.assign_attrs(own)
+        return result.assign_attrs(attrs)
 
     def _best(self, known: Replicates) -> Condition:
-        wanted, grid = (
-            str(self.options.maximize),
-            [own for own in self.conditions if own.role == GRID],
-        )
+        wanted = str(self.options.maximize)
+        grid = [condition for condition in self.conditions if condition.role == GRID]
         columns = {
             name.removeprefix(EFFECT): name
             for name in known.names
@@ -154,14 +152,16 @@ class Study:
                 f"The design gives no {wanted!r} to maximize. {suggestion(wanted, columns)}"
             )
         means = [
-            np.ma.masked_invalid(known.column(own.key, columns[wanted])).mean() for own in grid
+            np.ma.masked_invalid(known.column(condition.key, columns[wanted])).mean()
+            for condition in grid
         ]
         return grid[int(np.ma.array(means).argmax())]
 
     def _fill(self, work: Work, known: Replicates, conditions: list[Condition]) -> None:
-        distinct, seconds = list({own.key: own for own in conditions}.values()), _NOMINAL_SECONDS
-
-        start, stored, first = time.monotonic(), list[str](), list[Arrays]()
+        distinct = list({condition.key: condition for condition in conditions}.values())
+        seconds, start = _NOMINAL_SECONDS, time.monotonic()
+        stored: list[str] = []
+        first: list[Arrays] = []
 
         def run(engine: Engine, blocks: list[Block]) -> None:
             def receive(_: int, part: Arrays) -> None:
@@ -177,11 +177,15 @@ class Study:
             stored.extend(names)
 
         def missing() -> list[Block]:
-            return [(own, numbers) for own in distinct if len(numbers := known.missing(own.key))]
+            return [
+                (condition, numbers)
+                for condition in distinct
+                if len(numbers := known.missing(condition.key))
+            ]
 
         # A few replicates show how long one takes, which sizes the tasks and nothing else.
         with work.engine.for_python(0) as engine:
-            run(engine, [(own, numbers[:2]) for own, numbers in missing()[:1]])
+            run(engine, [(condition, numbers[:2]) for condition, numbers in missing()[:1]])
         work.tasks["reused"] += known.reused > 0
         total = sum(len(numbers) for _, numbers in missing())
         with work.engine.for_python(total * seconds) as engine:
@@ -191,8 +195,8 @@ class Study:
             run(
                 engine,
                 [
-                    (own, numbers[k : k + size])
-                    for own, numbers in missing()
+                    (condition, numbers[k : k + size])
+                    for condition, numbers in missing()
                     for k in range(0, len(numbers), size)
                 ],
             )
@@ -203,11 +207,11 @@ class Study:
                     f"A module or a file that the design reads changed during the run: {drift}. "
                     "This run's replicates were dropped. Run the study again."
                 )
-        for own in distinct:
-            if (errors := known.errors(own.key)).all():
+        for condition in distinct:
+            if (errors := known.errors(condition.key)).all():
                 raise HpckitError(
-                    f"Every replicate failed ({own.name}). {errors[0]}. Mend the design, or take "
-                    "that condition out."
+                    f"Every replicate failed ({condition.name}). {errors[0]}. Fix the design, "
+                    "or take that condition out."
                 )
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from hpckit.errors import HpckitError
 from hpckit.preferences.label_store import LabelStore
 from hpckit.preferences.protocol import Label
-from hpckit.preferences.ranking import fit_preferences
+from hpckit.preferences.public import fit_preferences
 from hpckit.store.database import mark_of
 from hpckit.store.trial_store import Trial, TrialStore
 from hpckit.web.people import Person, people_in

@@ -9,7 +9,7 @@ from typing import Any
 from hpckit.engine.engine import Engine
 from hpckit.engine.options import ComputeOptions
 from hpckit.engine.profile import Profile
-from hpckit.errors import explained_os_errors, harmless
+from hpckit.errors import explained_os_errors, printable
 from hpckit.workflow.freshness import bring_up_to_date
 from hpckit.workflow.job import Job, load_job
 from hpckit.workflow.planning import in_step, require_fit
@@ -68,7 +68,7 @@ def run_job(
                     with in_step(name):
                         outcomes[name], notes = bring_up_to_date(job, name, engine, record)
                     if compute.progress:
-                        remarks = "".join(f"\n  {harmless(note)}" for note in notes)
+                        remarks = "".join(f"\n  {printable(note)}" for note in notes)
                         print(f"{name}: {outcomes[name]}{remarks}", file=sys.stderr, flush=True)
     return outcomes
 
