@@ -90,7 +90,10 @@ KINDS = Registry(
 METRICS = Registry(
     "hpckit.metrics",
     "metric",
-    {},
+    {
+        "dtw": "hpckit.distances.metrics.dtw:DtwMetric",
+        "mmd": "hpckit.distances.metrics.mmd:MmdMetric",
+    },
 )
 FORMATS = Registry(
     "hpckit.formats",

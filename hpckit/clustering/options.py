@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from hpckit.distances.options import DistanceOptions, MetricOptions, Weights
+from hpckit.distances.options import DECLARED, DistanceOptions, MetricOptions, Weights
 from hpckit.parameters import Names, Parameters
 
 MAX_CLUSTERS = 1000
@@ -17,7 +17,7 @@ class ClusterOptions(MetricOptions):
     max_k: int = Field(default=10, ge=2, le=MAX_CLUSTERS)
     """The largest number that is tried."""
 
-    metric: Literal["dtw", "mmd", "precomputed"] = "dtw"
+    metric: Literal[*DECLARED, "precomputed"] = "dtw"  # type: ignore[valid-type]
     """The distance. A matrix of hpckit's is known to be precomputed."""
 
     scale: Literal["none", "zscore", "trajectory"] | None = "zscore"

@@ -115,9 +115,6 @@ class Matrix:
         compute_tiles(engine, plan, np.ones(len(tiling), bool), place)
         return values, {"computed": len(tiling), "reused": 0}
 
-    def in_memory(self, engine: Engine) -> tuple[np.ndarray, dict[str, Any]]:
-        return self.values(engine)[0], self.provenance(self.fitted)
-
     def fit(self, survey: Survey, roughly: bool = False) -> dict[str, Any]:
         """All that is learnt from the data. A store keeps it, so a resumed run cannot differ."""
         channels, metric = self.recorded[0].channels, self.metric

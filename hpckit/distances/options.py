@@ -16,7 +16,7 @@ from hpckit.distances.metrics.mmd import MmdMetric
 from hpckit.parameters import Parameters
 from hpckit.registry import METRICS
 
-DECLARED: dict[str, type[Metric]] = {"dtw": DtwMetric, "mmd": MmdMetric, **METRICS.all()}
+DECLARED: dict[str, type[Metric]] = METRICS.all()
 
 
 def _dtype_name(value: Any) -> Any:
@@ -71,7 +71,7 @@ class MmdOptions(MmdMetric, ScaleOptions):
 
 class _DistinctNames(Parameters):
     shared_names: ClassVar[tuple[str, ...]] = ("seed",)
-    """Its own fields that mean the same as a metric's option of that name."""
+    """The fields that mean the same as a metric's option of that name."""
 
     @model_validator(mode="before")
     @classmethod

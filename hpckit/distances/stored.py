@@ -29,12 +29,6 @@ _GROUP_TILE_EDGE = 1024
 _DIGESTS = "row_digest", "col_digest"
 
 
-def into_store(
-    matrix: "Matrix", engine: Engine, path: Path, overwrite: bool = False, extend: bool = False
-) -> dict[str, int]:
-    return matrix.computation(extend).write(engine, path, overwrite).tasks
-
-
 @dataclasses.dataclass(frozen=True)
 class MatrixComputation(Resumable["xr.DataArray"]):
     matrix: "Matrix"
