@@ -23,6 +23,14 @@ def loopback_cluster(here):
 
 
 @pytest.fixture
+def gate(monkeypatch):
+    """Holds a run after its first tile, until `more_tiles` or `open_gate`."""
+    preload = [str(Path(__file__).with_name("gate.py"))]
+    monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__PRELOAD", repr(preload))
+    Path("gate").write_text("1")
+
+
+@pytest.fixture
 def ending(cli):
     def ended():
         time.sleep(0.3)

@@ -8,6 +8,7 @@ import xarray as xr
 import yaml
 
 import hpckit as hk
+from tests.processes import wait_for
 
 LOOPBACK = Path(__file__).parents[2] / "slurm/loopback.yaml"
 OUTPUT = Path("""it's a "study" $(x) `y`; z/out put""")
@@ -43,6 +44,16 @@ def prepare(participants, **profile):
 
 def tiles():
     return len(list((OUTPUT / "dtw.zarr/distance/c").glob("*/[0-9]*")))
+
+
+def more_tiles():
+    before = tiles()
+    Path("gate").write_text(str(before + 1))
+    wait_for(lambda: tiles() > before, 180)
+
+
+def open_gate():
+    Path("gate").unlink()
 
 
 def assert_same_as_a_local_run():

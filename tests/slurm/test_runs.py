@@ -17,6 +17,8 @@ from tests.slurm.site import (
     SUBMIT,
     assert_same_as_a_local_run,
     jobs,
+    more_tiles,
+    open_gate,
     prepare,
     slurm,
     tiles,
@@ -40,21 +42,24 @@ def test_a_submitted_job_is_bit_identical_and_has_its_output_to_itself(cli, cli_
     assert set(ending()["steps"].values()) == {"skipped"}
 
 
+@pytest.mark.usefixtures("gate")
 def test_it_survives_lost_workers_and_its_own_time_limit(cli, ending):
-    prepare(220)
+    prepare(40)
     driver = cli(*SUBMIT)["driver"]
     wait_for(lambda: tiles() and len(jobs("worker", "R")) == 2)
     cancelled, timed_out = jobs("worker", "R")
     slurm("scancel", cancelled)
     slurm("scancel", "--signal=USR2", timed_out)
     wait_for(lambda: len(set(jobs("worker", "R")) - {cancelled, timed_out}) == 2)
-    before = tiles()
-    wait_for(lambda: tiles() > before)
-    report = cli("status", OUTPUT)
+    more_tiles()
+    report = wait_for(
+        lambda: (found := cli("status", OUTPUT))["progress"]["seconds_left"] and found
+    )
     assert report["slurm_jobs"]["driver running"] == 1
-    assert report["progress"]["seconds_left"] > 0
 
     slurm("scancel", "--signal=USR2", driver)
+    wait_for(lambda: cli("status", OUTPUT).get("requeues"))
+    open_gate()
     report = ending()
     assert (report["state"], report["requeues"], report["steps"]["dtw"]) == (
         "complete",
@@ -64,9 +69,10 @@ def test_it_survives_lost_workers_and_its_own_time_limit(cli, ending):
     assert_same_as_a_local_run()
 
 
+@pytest.mark.usefixtures("gate")
 def test_cancel_empties_the_queue_and_keeps_the_work(cli):
     # More workers than the cluster has room for: work starts without the ones that wait.
-    prepare(400, cpus=3, workers=4)
+    prepare(40, cpus=3, workers=4)
     cli(*SUBMIT)
     wait_for(tiles)
     assert jobs("worker", "PD")
@@ -75,8 +81,9 @@ def test_cancel_empties_the_queue_and_keeps_the_work(cli):
     assert tiles()
 
 
+@pytest.mark.usefixtures("gate")
 def test_a_killed_driver_leaves_no_workers(cli, ending):
-    prepare(400, cpus=3, workers=4, connect_seconds=3)
+    prepare(40, cpus=3, workers=4, connect_seconds=3)
     cli(*SUBMIT)
     wait_for(lambda: cli("status", OUTPUT).get("progress", {}).get("done"))
     psutil.Process(int(cli("status", OUTPUT)["process"].split()[0])).kill()
@@ -85,12 +92,14 @@ def test_a_killed_driver_leaves_no_workers(cli, ending):
     cli("cancel", OUTPUT)
 
 
+@pytest.mark.usefixtures("gate")
 def test_a_task_that_always_fails_ends_the_run_with_its_error(cli, ending):
-    prepare(400)
+    prepare(40)
     cli(*SUBMIT)
     wait_for(tiles)
     for chunk in (OUTPUT / "trials.zarr/signal/c").glob("*/0"):
         chunk.write_bytes(b"damaged")
+    open_gate()
     report = ending()
     assert report["state"] == "failed"
     assert "trials.zarr is damaged: signal/c/" in report["error"]
@@ -115,12 +124,12 @@ def test_workers_that_never_arrive_are_diagnosed(cli, ending, sabotage, message)
     assert message in report["error"]
 
 
+@pytest.mark.usefixtures("gate")
 def test_the_caps_on_replacements_and_requeues(cli, ending):
-    prepare(400, workers=1, replacements=0, requeues=0)
+    prepare(40, workers=1, replacements=0, requeues=0)
     for role, message in ("worker", "cap of 0 replacements"), ("driver", "used its 0 requeues"):
-        before = tiles()
         cli(*SUBMIT)
-        wait_for(lambda before=before: tiles() > before)
+        more_tiles()
         slurm("scancel", "--signal=USR2", *jobs(role))
         wait_for(lambda: not slurm("squeue", "-h"))
         assert message in ending()["error"]
@@ -134,14 +143,16 @@ def test_a_profile_that_slurm_rejects_fails_at_once(cli_error, setting, message)
     assert message in cli_error(*SUBMIT)
 
 
+@pytest.mark.usefixtures("gate")
 def test_a_verb_on_the_cluster(cli):
-    cli("simulate", "reaching", "--participants", 400, "-o", "x.zarr")
+    cli("simulate", "reaching", "--participants", 40, "-o", "x.zarr")
     command = [*HPCKIT, "distances", "x.zarr", "-o", "d.zarr", "--cluster", LOOPBACK]
     with subprocess.Popen(command) as process:
         wait_for(lambda: list(Path().glob("d.zarr/distance/c/*/0")))
-        assert cli("status", "d.zarr")["slurm_jobs"] == {"worker running": 2}
+        wait_for(lambda: cli("status", "d.zarr")["slurm_jobs"] == {"worker running": 2})
         assert cli("cancel", "d.zarr")["state"] == "cancelled"
     assert process.returncode == 130
+    open_gate()
     few = hk.select("x.zarr", slice(50))
     assert np.array_equal(hk.dtw_matrix(few, cluster=LOOPBACK, workers=1), hk.dtw_matrix(few))
 

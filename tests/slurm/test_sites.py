@@ -19,9 +19,10 @@ from tests.slurm.site import (
     SUBMIT,
     assert_same_as_a_local_run,
     jobs,
+    more_tiles,
+    open_gate,
     prepare,
     slurm,
-    tiles,
 )
 
 pytestmark = pytest.mark.slurm
@@ -45,16 +46,12 @@ def workers():
     ]
 
 
-def more_tiles():
-    before = tiles()
-    wait_for(lambda: tiles() > before, 180)
-
-
 def preempt():
     """Take every CPU for a moment, with a job of the partition `urgent`."""
     slurm("sbatch", "-p", "urgent", "-N2", "--exclusive", "-o", "/dev/null", "--wrap", "true")
 
 
+@pytest.mark.usefixtures("gate")
 def test_faults_at_random_change_no_bit(cli, ending, wrap, partition):
     chance = random.Random(0)
     for command, faults in ("squeue", ["lost", "fine"]), ("sbatch", ["lost", "unanswered", "fine"]):
@@ -69,7 +66,7 @@ def test_faults_at_random_change_no_bit(cli, ending, wrap, partition):
             esac""",
         )
     partition("urgent", "PriorityTier=10")
-    prepare(200)
+    prepare(40)
     cli(*SUBMIT)
     for _ in range(2):
         more_tiles()
@@ -80,6 +77,7 @@ def test_faults_at_random_change_no_bit(cli, ending, wrap, partition):
     wait_for(lambda: record()["preempted"])
     assert cli("status", OUTPUT)["state"] == "queued"
 
+    open_gate()
     report = ending()
     assert (report["state"], report["steps"]["dtw"]) == ("complete", "resumed")
     assert_same_as_a_local_run()
@@ -123,10 +121,11 @@ def test_squeue_is_filtered_and_rests_once_the_workers_are_there(wrap, monkeypat
     wrap("squeue")
 
 
+@pytest.mark.usefixtures("gate")
 def test_a_driver_in_its_grace_time_requeues_and_a_cancelled_one_does_not(cli, ending, partition):
     partition("urgent", "PriorityTier=10")
     partition("graceful", "GraceTime=60")
-    prepare(400, partition="graceful", workers=1)
+    prepare(40, partition="graceful", workers=1)
     driver = cli(*SUBMIT)["driver"]
     more_tiles()
     first = record()["process"]
@@ -136,12 +135,13 @@ def test_a_driver_in_its_grace_time_requeues_and_a_cancelled_one_does_not(cli, e
     assert ending()["state"] == "cancelled"
 
 
+@pytest.mark.usefixtures("gate")
 def test_workers_follow_the_environment_unless_the_profile_differs(cli, monkeypatch, partition):
     subprocess.run(["sacctmgr", "-i", "add", "account", "lab"], capture_output=True)
     subprocess.run(["sacctmgr", "-i", "add", "user", "root", "account=lab"], capture_output=True)
     partition("other")
     variables = {"SBATCH_ACCOUNT": "lab", "SBATCH_PARTITION": "other", "SBATCH_JOB_NAME": "mine"}
-    prepare(400, workers=1)
+    prepare(40, workers=1)
     with monkeypatch.context() as patch:
         for name, value in (variables | {"SLURM_CLUSTERS": "local"}).items():
             patch.setenv(name, value)
@@ -163,19 +163,19 @@ def test_past_the_submit_limit_workers_are_added_as_places_free_up(qos):
 
 
 @pytest.mark.parametrize(
-    ("limit", "value", "reason", "remedy"),
+    ("limit", "reason"),
     [
-        ("MaxSubmitJobsPerUser", 1, "QOSMaxSubmitJobPerUserLimit", "one_job: true"),
-        ("MaxJobsPerUser", 1, "QOSMaxJobsPerUserLimit", "one_job: true"),
+        ("MaxSubmitJobsPerUser", "QOSMaxSubmitJobPerUserLimit"),
+        ("MaxJobsPerUser", "QOSMaxJobsPerUserLimit"),
     ],
 )
-def test_a_limit_that_the_driver_uses_up(cli, ending, qos, limit, value, reason, remedy):
-    qos(limit, value)
+def test_a_limit_that_the_driver_uses_up(cli, ending, qos, limit, reason):
+    qos(limit, 1)
     prepare(2, poll_seconds=0.2)
     cli(*SUBMIT)
     error = ending()["error"]
     assert reason in error
-    assert remedy in error
+    assert "one_job: true" in error
 
 
 @pytest.mark.parametrize(
@@ -197,10 +197,11 @@ def test_workers_that_would_wait_for_ever(qos, limit, value, message):
         cluster.wait_for_workers(1, 60)
 
 
+@pytest.mark.usefixtures("gate")
 def test_one_job_needs_no_sbatch_on_a_node_and_survives(cli, ending, wrap, qos):
     qos("MaxSubmitJobsPerUser", 1)
     calls = wrap("sbatch", NOT_ON_NODES)
-    prepare(220, one_job=True, cpus=3)
+    prepare(40, one_job=True, cpus=3)
     driver = cli(*SUBMIT)["driver"]
     more_tiles()
     assert slurm("squeue", "-ho", "%i:%D") == [f"{driver}:2"]
@@ -208,6 +209,8 @@ def test_one_job_needs_no_sbatch_on_a_node_and_survives(cli, ending, wrap, qos):
     first[0].kill()
     wait_for(lambda: set(workers()) - set(first))
     slurm("scancel", "--batch", "--signal=USR2", driver)
+    wait_for(lambda: record()["requeues"])
+    open_gate()
     report = ending()
     assert (report["state"], report["requeues"], calls()) == ("complete", 1, [])
     assert_same_as_a_local_run()
