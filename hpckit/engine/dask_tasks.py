@@ -40,7 +40,11 @@ def _run(name: str, index: int) -> Any:
         raise HpckitError(f"A worker has hpckit {VERSION}, not {holder.version}. Install the same.")
     if holder.task is None:
         holder.task = cloudpickle.loads(holder.pickled)
-    return holder.task(index)
+    try:
+        return holder.task(index)
+    except RecursionError as error:
+        # Dask cannot send so long a traceback, and the driver would wait for ever.
+        raise error.with_traceback(None) from None
 
 
 def run_on_dask(

@@ -146,3 +146,11 @@ def test_progress_weighs_tasks_by_cost(monkeypatch, capsys):
         now[0] = 30
         shown.advance(2)
     assert capsys.readouterr().err == "Tiles: 20%, 1 of 3 tasks, 0:02:00 left\n"
+
+
+def test_endless_recursion_on_a_worker_is_an_error():
+    def endless(index):
+        return endless(index)
+
+    with pytest.raises(RecursionError):
+        run(endless, 1, workers=1)

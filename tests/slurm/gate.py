@@ -9,7 +9,6 @@ from pathlib import Path
 from hpckit.store.matrix_store import StoredTiles
 
 
-
 def _is_closed(store):
     try:
         allowed = int(Path("gate").read_text() or 0)
