@@ -126,7 +126,7 @@ def test_workers_that_never_arrive_are_diagnosed(cli, ending, sabotage, message)
 
 @pytest.mark.usefixtures("gate")
 def test_the_caps_on_replacements_and_requeues(cli, ending):
-    prepare(40, workers=1, replacements=0, requeues=0)
+    prepare(40, workers=1, cpus=2, replacements=0, requeues=0)
     for role, message in ("worker", "cap of 0 replacements"), ("driver", "used its 0 requeues"):
         cli(*SUBMIT)
         more_tiles()

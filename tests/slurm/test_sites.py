@@ -125,7 +125,7 @@ def test_squeue_is_filtered_and_rests_once_the_workers_are_there(wrap, monkeypat
 def test_a_driver_in_its_grace_time_requeues_and_a_cancelled_one_does_not(cli, ending, partition):
     partition("urgent", "PriorityTier=10")
     partition("graceful", "GraceTime=60")
-    prepare(40, partition="graceful", workers=1)
+    prepare(40, partition="graceful", workers=1, cpus=2)
     driver = cli(*SUBMIT)["driver"]
     more_tiles()
     first = record()["process"]
@@ -141,7 +141,7 @@ def test_workers_follow_the_environment_unless_the_profile_differs(cli, monkeypa
     subprocess.run(["sacctmgr", "-i", "add", "user", "root", "account=lab"], capture_output=True)
     partition("other")
     variables = {"SBATCH_ACCOUNT": "lab", "SBATCH_PARTITION": "other", "SBATCH_JOB_NAME": "mine"}
-    prepare(40, workers=1)
+    prepare(40, workers=1, cpus=2)
     with monkeypatch.context() as patch:
         for name, value in (variables | {"SLURM_CLUSTERS": "local"}).items():
             patch.setenv(name, value)
