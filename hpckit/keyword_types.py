@@ -1,4 +1,4 @@
-"""Write `keywords.pyi`, from which editors and type checkers learn each function's keywords.
+"""Write `keywords.py`, from which editors and type checkers learn each function's keywords.
 
 Run it as a module after changing any option. The keywords come from the options' own models.
 """
@@ -17,7 +17,7 @@ from hpckit.engine.options import ClientOptions
 from hpckit.formats.options import ReadOptions
 from hpckit.parameters import union_members
 
-PATH = Path(__file__).with_name("keywords.pyi")
+PATH = Path(__file__).with_name("keywords.py")
 _HEADER = '''"""The keywords of hpckit's functions. `make schemas` writes this file."""
 
 from collections.abc import Iterable, Mapping

@@ -98,5 +98,13 @@ METRICS = Registry(
 FORMATS = Registry(
     "hpckit.formats",
     "format",
-    {},
+    {
+        "text": "hpckit.formats.text:Text",
+        "parquet": "hpckit.formats.parquet:Parquet",
+        "numpy": "hpckit.formats.numpy_files:NumPy",
+        "uea": "hpckit.formats.uea:Uea",
+        "robomimic": "hpckit.formats.robomimic:Robomimic",
+        "lerobot": "hpckit.formats.lerobot:LeRobot",
+        "flown_trials": "hpckit.formats.flown_trials:FlownTrials",
+    },
 )

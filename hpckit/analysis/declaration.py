@@ -152,9 +152,7 @@ class ResultAnalysis(Analysis):
         return request.computation()
 
     def evaluate(self, inputs: Inputs, engine: "Engine", overwrite: bool) -> Any:
-        result = self.computation(self.request(inputs)).run(engine, inputs.output, overwrite)[0]
-        result.attrs["hpckit_format"] = self.gives.name
-        return result
+        return self.computation(self.request(inputs)).run(engine, inputs.output, overwrite)[0]
 
     def perform(self, inputs: Inputs, engine: "Engine", overwrite: bool) -> Facts:
         start, request = time.monotonic(), self.request(inputs)

@@ -1,6 +1,6 @@
 """Other people's files, in and out.
 
-Each format is one module here, and one line in `sources.FORMATS`. A tool's particular kind
+Each format is one module here, and one line in `registry.FORMATS`. A tool's particular kind
 of table is one module in `dialects`, and one line in `dialects.DIALECTS`.
 """
 

@@ -11,25 +11,12 @@ from hpckit.errors import HpckitError, listing
 from hpckit.formats.base import Format, TableFormat
 from hpckit.formats.files import SourceFile, uncompressed
 from hpckit.formats.options import ReadOptions
-from hpckit.registry import Registry
+from hpckit.registry import FORMATS
 from hpckit.store import folders
 from hpckit.store.names import cleaned, natural_key
 from hpckit.store.suffixes import DATA_SUFFIXES
 from hpckit.store.trajectories import Trajectories
 
-FORMATS = Registry(
-    "hpckit.formats",
-    "format",
-    {
-        "text": "hpckit.formats.text:Text",
-        "parquet": "hpckit.formats.parquet:Parquet",
-        "numpy": "hpckit.formats.numpy_files:NumPy",
-        "uea": "hpckit.formats.uea:Uea",
-        "robomimic": "hpckit.formats.robomimic:Robomimic",
-        "lerobot": "hpckit.formats.lerobot:LeRobot",
-        "flown_trials": "hpckit.formats.flown_trials:FlownTrials",
-    },
-)
 # Hidden files, Office's lock files, and the metadata files that macOS puts in archives.
 _IGNORED = re.compile(r"\.|~\$|__MACOSX")
 _HPCKIT_MARKS = "zarr.json", ".hpckit"

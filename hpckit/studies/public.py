@@ -31,9 +31,10 @@ def study(
         with their intervals, and the `smallest` group size that reaches the power.
 
     Examples:
-        >>> def design(random, n):
-        ...     return {"mean": random.normal(size=n).mean()}
-        >>> hk.study(design, grid={"n": [5, 20]}, replicates=50).sizes["condition"]
-        2
+        >>> def design(random, n, effect=0.5):
+        ...     return {"mean": random.normal(effect, 1, n).mean()}
+        >>> study = hk.study(design, grid={"n": [5, 20]}, null_with={"effect": 0}, replicates=50)
+        >>> study.sizes["replicate"]
+        50
     """
     return evaluated(MonteCarlo, {"design": design}, keywords)

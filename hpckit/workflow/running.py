@@ -4,39 +4,46 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from hpckit.engine.engine import Engine
-from hpckit.engine.options import ComputeOptions
+from hpckit.engine.options import ClientOptions, ComputeOptions
 from hpckit.engine.profile import Profile
 from hpckit.errors import explained_os_errors, printable
+from hpckit.signatures import keywords_of
 from hpckit.workflow.freshness import bring_up_to_date
 from hpckit.workflow.job import Job, load_job
 from hpckit.workflow.planning import in_step, require_fit
 from hpckit.workflow.record import Record
 
+if TYPE_CHECKING:
+    from hpckit.keywords import ComputeKeywords
 
+
+@keywords_of(ClientOptions)
 @explained_os_errors()
 def run(
     job: str | os.PathLike | Mapping[str, Any],
     *,
     overwrite: bool = False,
-    client: Any = None,
-    **compute: Any,
+    **keywords: Unpack["ComputeKeywords"],
 ) -> dict[str, Path]:
     """Run a job. A second run skips finished steps, resumes the rest, and redoes edited ones.
 
     Args:
         job: A YAML job file, or its keys as a mapping.
         overwrite: Do every step again.
-        client: A Dask client to run on.
-        **compute: `threads`, `workers`, `scheduler`, `cluster` and `progress`.
 
     Returns:
         The path of each step's output, by the step's name.
+
+    Examples:
+        >>> steps = {"trials": {"run": "simulate", "task": "reaching", "participants": 2}}
+        >>> hk.run({"output": "results", "steps": steps})["trials"].name
+        'trials.zarr'
     """
-    checked = load_job(job)
-    run_job(checked, ComputeOptions.checked(**compute), overwrite, client)
+    checked, compute = load_job(job), ClientOptions.checked(**keywords)
+    run_job(checked, compute, overwrite, compute.client)
     return {name: checked.output_of(name) for name in checked.steps}
 
 

@@ -19,7 +19,7 @@ DESIGN = "two_groups.py:design"
 
 
 def classified(**out):
-    return hk.StageClassifier().fit("flights.zarr", "stage").classify("flights.zarr", **out)
+    return hk.StageClassifier().fit("known.zarr", "stage").classify("flights.zarr", **out)
 
 
 CASES = {
@@ -40,7 +40,7 @@ CASES = {
         {"source": "flights.zarr", "by": "group", "length": 20},
         lambda **out: hk.mmd_test("flights.zarr", by="group", length=20, **out),
     ),
-    "classify": ({"source": "flights.zarr", "folds": 0}, classified),
+    "classify": ({"source": "flights.zarr", "exemplars": "known.zarr", "folds": 0}, classified),
     "features": ({"source": "pool.hdf5"}, lambda **out: hk.features("pool.hdf5", **out)),
     "cluster": (
         {"source": "flights.zarr", "k": 2, "window": 5},
@@ -52,8 +52,8 @@ CASES = {
     ),
     "rank": ({"source": "labels.csv"}, lambda **out: hk.fit_preferences("labels.csv", **out)),
     "study": (
-        {"design": DESIGN, "fixed": ["n=5", "effect=1"], "replicates": 20},
-        lambda **out: hk.study(DESIGN, fixed={"n": 5, "effect": 1}, replicates=20, **out),
+        {"design": DESIGN, "fixed": ["n=5", "effect=1"], "null_with": ["effect=0"], "replicates": 20},
+        lambda **out: hk.study(DESIGN, fixed={"n": 5, "effect": 1}, null_with={"effect": 0}, replicates=20, **out),
     ),
     "call": (
         {"function": "mine.py:first", "source": "flights.zarr"},
@@ -76,7 +76,8 @@ each_with_a_store = pytest.mark.parametrize(
 def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     flights = hk.simulate("quadrotor", participants=4, trials=5)
-    hk.write(flights.assign(stage=flights["trial"] % 2 + 5), folder / "flights.zarr")
+    hk.write(flights, folder / "flights.zarr")
+    hk.write(flights.assign(stage=flights["trial"] % 2 + 5), folder / "known.zarr")
     (folder / "log.csv").write_text("trial,x\n1,0\n1,1\n2,0\n2,0\n2,2\n")
     hk.write(folder / "log.csv", folder / "log.zarr")
     (folder / "mine.py").write_text("import hpckit as hk\ndef first(x): return hk.select(x, 0)\n")
@@ -97,7 +98,7 @@ def command(verb, folder):
     output = Path(folder, "out" + analysis.checked(**keys).suffix)
     words = [verb, *(keys.pop(name) for name in analysis.arguments), "-o", output]
     for key, value in keys.items():
-        words += [f"--{key}", *(value if isinstance(value, list) else [value])]
+        words += [f"--{key}".replace("_", "-"), *(value if isinstance(value, list) else [value])]
     return list(map(str, words)), output
 
 

@@ -16,7 +16,8 @@ import xarray as xr
 import hpckit as hk
 from hpckit.formats import Episode, Format
 from hpckit.formats.dialects import DIALECTS
-from hpckit.formats.sources import FORMATS, files_of, find_source
+from hpckit.formats.sources import files_of, find_source
+from hpckit.registry import FORMATS
 from hpckit.store.trial_store import Trial, TrialStore
 
 INPUTS = Path(__file__).parent / "inputs"
@@ -226,7 +227,7 @@ def test_a_later_format_may_claim_some_files_of_an_earlier_ones_suffix(monkeypat
     ("code", "unwanted"),
     [
         ("import hpckit.cli.app", "numpy pandas h5py pyarrow"),
-        ("from hpckit.formats.sources import FORMATS; FORMATS.all()", "pandas h5py pyarrow xarray"),
+        ("from hpckit.registry import FORMATS; FORMATS.all()", "pandas h5py pyarrow xarray"),
         ("import hpckit; hpckit.read('sample.csv')", "h5py pyarrow.parquet"),
     ],
 )
