@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 Source: TypeAlias = str | PathLike[str] | ArrayLike | Iterable[Any] | Mapping[Any, Any]
 """Trajectories: a Dataset, a store, files, a DataFrame, or arrays."""
 
+
 class ComputeKeywords(TypedDict, total=False):
     threads: int | None
     workers: int | None
@@ -17,9 +18,11 @@ class ComputeKeywords(TypedDict, total=False):
     progress: bool
     client: Any
 
+
 class CallKeywords(ComputeKeywords, total=False):
     out: str | PathLike[str] | None
     overwrite: bool
+
 
 class ReadKeywords(TypedDict, total=False):
     separator: str | None
@@ -39,6 +42,7 @@ class ReadKeywords(TypedDict, total=False):
     decimal: Literal[".", ","] | None
     time_format: str | None
 
+
 class LabelingKeywords(TypedDict, total=False):
     pairs: int
     first_check: int
@@ -47,6 +51,7 @@ class LabelingKeywords(TypedDict, total=False):
     metrics: str | float | PathLike[str] | Iterable[Any]
     seed: int
     strategy: Literal["farpls", "baseline", "active"]
+
 
 class ClusterKeywords(ReadKeywords, CallKeywords, total=False):
     scale: Literal["none", "zscore", "trajectory"] | None
@@ -69,6 +74,7 @@ class ClusterKeywords(ReadKeywords, CallKeywords, total=False):
     sample_size: int | None
     matrices: str | PathLike[str] | None
 
+
 class DistanceMatrixKeywords(ReadKeywords, CallKeywords, total=False):
     scale: Literal["none", "zscore", "trajectory"] | None
     weights: Mapping[Any, Any] | str | float | PathLike[str] | Iterable[Any] | None
@@ -85,6 +91,7 @@ class DistanceMatrixKeywords(ReadKeywords, CallKeywords, total=False):
     by: str | None
     extend: bool
 
+
 class DtwMatrixKeywords(ReadKeywords, CallKeywords, total=False):
     scale: Literal["none", "zscore", "trajectory"] | None
     weights: Mapping[Any, Any] | str | float | PathLike[str] | Iterable[Any] | None
@@ -95,6 +102,7 @@ class DtwMatrixKeywords(ReadKeywords, CallKeywords, total=False):
     device: Literal["cpu", "cuda"]
     extend: bool
 
+
 class DtwPathKeywords(ReadKeywords, total=False):
     scale: Literal["none", "zscore", "trajectory"] | None
     weights: Mapping[Any, Any] | str | float | PathLike[str] | Iterable[Any] | None
@@ -102,7 +110,9 @@ class DtwPathKeywords(ReadKeywords, total=False):
     cost: Literal["sqeuclidean", "euclidean"]
     normalize: bool
 
+
 class FeaturesKeywords(ReadKeywords, CallKeywords, total=False): ...
+
 
 class FitPreferencesKeywords(CallKeywords, total=False):
     separator: str | None
@@ -124,6 +134,7 @@ class FitPreferencesKeywords(CallKeywords, total=False):
     use: str | float | PathLike[str] | Iterable[Any] | None
     seed: int
 
+
 class MmdMatrixKeywords(ReadKeywords, CallKeywords, total=False):
     weights: Mapping[Any, Any] | str | float | PathLike[str] | Iterable[Any] | None
     embedding: Literal["path", "states"]
@@ -134,6 +145,7 @@ class MmdMatrixKeywords(ReadKeywords, CallKeywords, total=False):
     device: Literal["cpu", "cuda"]
     by: str | None
     extend: bool
+
 
 class MmdTestKeywords(ReadKeywords, CallKeywords, total=False):
     scale: Literal["none", "zscore", "trajectory"] | None
@@ -150,6 +162,7 @@ class MmdTestKeywords(ReadKeywords, CallKeywords, total=False):
     duration: bool
     permutations: int
 
+
 class NeighborsKeywords(ReadKeywords, CallKeywords, total=False):
     scale: Literal["none", "zscore", "trajectory"] | None
     weights: Mapping[Any, Any] | str | float | PathLike[str] | Iterable[Any] | None
@@ -165,16 +178,45 @@ class NeighborsKeywords(ReadKeywords, CallKeywords, total=False):
     metric: str
     k: int
 
+
+class RunKeywords(ComputeKeywords, total=False): ...
+
+
 class SampleKeywords(ReadKeywords, CallKeywords, total=False):
     balance: str | float | PathLike[str] | Iterable[Any] | None
     seed: int
     by: str | None
+
 
 class SimulateKeywords(CallKeywords, total=False):
     participants: int
     trials: int
     seed: int
     setup: Mapping[Any, Any] | str | PathLike[str] | None
+
+
+class SlurmClusterKeywords(TypedDict, total=False):
+    partition: str | None
+    account: str | None
+    qos: str | None
+    cpus: int
+    mem: str | None
+    mem_per_cpu: str | None
+    gpus: int
+    time: str
+    sbatch: Mapping[Any, Any]
+    version: int
+    workers: int
+    one_job: bool
+    array_limit: int
+    interface: str | None
+    setup: str | float | PathLike[str] | Iterable[Any]
+    driver: Mapping[Any, Any]
+    replacements: int | None
+    requeues: int
+    connect_seconds: float
+    poll_seconds: float
+
 
 class StudyKeywords(CallKeywords, total=False):
     grid: Mapping[Any, Any]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from hpckit.engine.engine import Engine
-    from hpckit.engine.work import Resumable, Work
+    from hpckit.engine.work import Output, Resumable, Work
     from hpckit.store.trajectories import Trajectories
     from hpckit.store.trajectory_store import Steps
 
@@ -156,13 +156,14 @@ class ResultAnalysis(Analysis):
 
     def perform(self, inputs: Inputs, engine: "Engine", overwrite: bool) -> Facts:
         start, request = time.monotonic(), self.request(inputs)
-        result, tasks = self.computation(request).run(engine, inputs.output, overwrite)
-        facts = {"path": str(inputs.output), **self.gives.summary(result), **self.remarks(request)}
-        return facts | {"tasks": dict(tasks), "seconds": round(time.monotonic() - start, 2)}
+        assert inputs.output
+        written = self.computation(request).write(engine, inputs.output, overwrite)
+        facts = {"path": str(inputs.output), **self.summary(inputs.output, request, written)}
+        return facts | {"tasks": dict(written.tasks), "seconds": round(time.monotonic() - start, 2)}
 
-    def remarks(self, request: Any) -> Facts:
-        """What the verb prints that the result does not hold."""
-        return {}
+    def summary(self, path: Path, request: Any, written: "Output") -> Facts:
+        """What the verb prints."""
+        return self.gives.summary(written.result())
 
     def estimate(self, inputs: Inputs, slots: int, timed: bool) -> tuple[Cost, Any]:
         return self.request(inputs).cost(slots, timed), None

@@ -72,7 +72,7 @@ class Kind:
     def open(self, path: Path) -> Any:
         from hpckit.store.result_store import open_result
 
-        return open_result(path, self.name).assign_attrs(hpckit_format=self.name)
+        return open_result(path, self.name)
 
     def describe(self, path: Path) -> Facts:
         """The summary of what is stored at `path`, which may be unfinished."""

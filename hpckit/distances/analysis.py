@@ -95,11 +95,14 @@ class Distances(DistanceOptions, Reading, ResultAnalysis):
     def computation(self, request: "Matrix") -> Any:
         return request.computation(self.extend)
 
-    def remarks(self, request: "Matrix") -> Facts:
+    def summary(self, path: Path, request: "Matrix", written: Any) -> Facts:
+        """From the store's metadata, since the matrix itself may be large."""
         from hpckit.formats.summary import describe_trajectories
 
+        left_out = "complete", "tiles", "hpckit_version", *self.gives.unlisted
+        facts = {k: v for k, v in self.gives.describe(path).items() if k not in left_out}
         read = describe_trajectories(request.recorded[0])
-        return {key: read[key] for key in ("ids", "variables", "notes")}
+        return facts | {key: read[key] for key in ("ids", "variables", "notes")}
 
     def estimate(self, inputs: Inputs, slots: int, timed: bool) -> tuple[Cost, Any]:
         import numpy as np

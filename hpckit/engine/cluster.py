@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
 import dask
 from distributed import Client, Scheduler, SpecCluster
@@ -20,6 +20,10 @@ from hpckit.engine.profile import Profile
 from hpckit.engine.slurm.allocation import WorkerStep, usable_here
 from hpckit.engine.slurm.workers import WorkerJobs
 from hpckit.errors import HpckitError, explained_os_errors
+from hpckit.signatures import keywords_of
+
+if TYPE_CHECKING:
+    from hpckit.keywords import SlurmClusterKeywords
 
 _CONNECT_SECONDS = 10
 
@@ -141,20 +145,25 @@ class Cluster(SpecCluster):
 
 
 @explained_os_errors()
+@keywords_of(Profile)
 def slurm_cluster(
     profile: str | os.PathLike | None = None,
     *,
     folder: str | os.PathLike = "hpckit-slurm",
-    **settings: Any,
+    **settings: Unpack["SlurmClusterKeywords"],
 ) -> Cluster:
     """Start a Dask cluster whose scheduler is in this process and whose workers are SLURM jobs.
 
     Pass it to `distributed.Client`. Closing it, or leaving Python, cancels its jobs.
 
     Args:
-        profile: A site profile, in YAML.
+        profile: A site profile, in YAML. The other keywords take precedence over its keys.
         folder: Where its keys and logs go. The nodes must share it.
-        **settings: Keys of a profile, which take precedence over the file's.
+
+    Examples:
+        >>> from distributed import Client
+        >>> with hk.slurm_cluster("site.yaml", workers=8) as cluster:  # doctest: +SKIP
+        ...     hk.dtw_matrix("trials.zarr", out="dtw.zarr", client=Client(cluster))
     """
     stored = read_document(Path(profile), Profile).given() if profile else {}
     checked = usable_here(Profile.checked(**stored | settings))

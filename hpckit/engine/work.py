@@ -277,7 +277,11 @@ class Computation(Resumable["xr.Dataset"]):
 
     def in_memory(self, engine: Engine) -> tuple["xr.Dataset", dict[str, int]]:
         work = Work(engine)
-        return self.compute(work).assign_attrs(hpckit_version=VERSION), work.tasks
+        return self.marked_result(work), work.tasks
+
+    def marked_result(self, work: Work) -> "xr.Dataset":
+        """The result says what kind it is, so that `hk.plot` and `hk.table` know it."""
+        return self.compute(work).assign_attrs(hpckit_format=self.kind, hpckit_version=VERSION)
 
     def output(self, engine: Engine, path: Path, earlier: Attrs | None) -> Output["xr.Dataset"]:
         return _StoredParts(self, engine, path)
@@ -315,7 +319,7 @@ class _StoredParts(Output["xr.Dataset"]):
             ResultStore.create, self._path, self._computation.kind, self._kept, request=self.request
         )
         work = Work(self._engine, self._unfinished, create)
-        self._result = self._computation.compute(work).assign_attrs(hpckit_version=VERSION)
+        self._result = self._computation.marked_result(work)
         self._unfinished, self._spare = work.store, work.spare
         # Putting the parts together counts as one more task.
         self.tasks = {**work.tasks, "computed": work.tasks["computed"] + 1}

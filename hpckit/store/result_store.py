@@ -141,7 +141,7 @@ def open_result(path: Path, kind: str) -> "xr.Dataset":
             name: (StoredArray(path / name).dimensions, *read_labels(path / name))
             for name in attrs["array_order"]
         }
-    left_out = *_BOOKKEEPING, "hpckit_format", "hpckit_format_version"
+    left_out = *_BOOKKEEPING, "hpckit_format_version"
     return xr.Dataset(variables, attrs={k: v for k, v in attrs.items() if k not in left_out})
 
 

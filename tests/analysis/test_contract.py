@@ -52,8 +52,15 @@ CASES = {
     ),
     "rank": ({"source": "labels.csv"}, lambda **out: hk.fit_preferences("labels.csv", **out)),
     "study": (
-        {"design": DESIGN, "fixed": ["n=5", "effect=1"], "null_with": ["effect=0"], "replicates": 20},
-        lambda **out: hk.study(DESIGN, fixed={"n": 5, "effect": 1}, null_with={"effect": 0}, replicates=20, **out),
+        {
+            "design": DESIGN,
+            "fixed": ["n=5", "effect=1"],
+            "null_with": ["effect=0"],
+            "replicates": 20,
+        },
+        lambda **out: hk.study(
+            DESIGN, fixed={"n": 5, "effect": 1}, null_with={"effect": 0}, replicates=20, **out
+        ),
     ),
     "call": (
         {"function": "mine.py:first", "source": "flights.zarr"},
