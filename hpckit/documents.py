@@ -24,9 +24,9 @@ def read_document(path: Path, model: type[Model]) -> Model:
     try:
         root = yaml.compose(text, yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        hint = " Inside { } or [ ], quote text that has a ?, a comma or {fields}." * (
-            "flow" in str(error)
-        )
+        hint = ""
+        if "flow" in str(error):
+            hint = " Inside { } or [ ], quote text that has a ?, a comma or {fields}."
         raise HpckitError(
             f"{path} is not valid YAML: {' '.join(str(error).split())}.{hint}"
         ) from None

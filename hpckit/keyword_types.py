@@ -71,7 +71,7 @@ def _class(name: str, fields: Mapping[str, FieldInfo]) -> str:
         if base != name and model.model_fields.keys() <= left.keys():
             bases.append(base)
             left = {key: field for key, field in left.items() if key not in model.model_fields}
-    head = f"\nclass {name}({', '.join(bases) or 'TypedDict'}, total=False):"
+    head = f"\n\nclass {name}({', '.join(bases) or 'TypedDict'}, total=False):"
     return f"{head}\n{''.join(map(_line, left, left.values()))}" if left else f"{head} ...\n"
 
 

@@ -195,13 +195,11 @@ class TrajectoryAnalysis(Analysis):
             return self.produce(inputs, engine, None)[0]
 
     def _save(self, inputs: Inputs, engine: "Engine", overwrite: bool) -> Path:
-        from hpckit.formats.importing import save_store
+        from hpckit.formats.importing import save
 
         output = inputs.output
         assert output
-        save_store(
-            lambda scratch: self.produce(inputs, engine, scratch), output, overwrite, self.appends
-        )
+        save(lambda scratch: self.produce(inputs, engine, scratch), output, overwrite, self.appends)
         return output
 
     def require_other_output(self, inputs: Inputs) -> None:

@@ -115,7 +115,7 @@ class TrajectorySet(Kind):
         from hpckit.formats.summary import describe
 
         facts = describe([str(path)], ReadOptions())
-        has_findings = type(self).findings is not Kind.findings
+        has_findings = type(self).findings is not Kind.findings and self.is_at(path)
         return facts | self.findings(self.open(path)) if has_findings else facts
 
     def table(self, result: Any, name: str | None) -> "pd.DataFrame":

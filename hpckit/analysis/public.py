@@ -76,7 +76,7 @@ def plot(result: Result, name: str | None = None) -> "Figure":
     with styled():
         for picture in pictures(opened.parts()):
             if name in (None, picture.name):
-                return picture.marked(opened.data.attrs.get("notes", ()))
+                return picture.marked(getattr(opened.data, "attrs", {}).get("notes", ()))
             names.append(picture.name)
     wanted = f"figure {name!r}. {suggestion(name, names)}" if name else "figure."
     raise HpckitError(f"This is {opened.description} with no {wanted}")

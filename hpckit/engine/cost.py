@@ -25,9 +25,9 @@ class Cost:
     def __add__(self, other: "Cost") -> "Cost":
         """That of one piece of work after the other."""
         peaks = "longest_task_seconds", "process_bytes", "task_bytes", "driver_bytes"
-        pairs = {name: (own, getattr(other, name)) for name, own in vars(self).items()}
+        pairs = {name: (value, getattr(other, name)) for name, value in vars(self).items()}
         return Cost(
-            **{name: max(own) if name in peaks else sum(own) for name, own in pairs.items()}
+            **{name: max(pair) if name in peaks else sum(pair) for name, pair in pairs.items()}
         )
 
     def worker_bytes(self, threads: int) -> int:

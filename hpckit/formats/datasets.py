@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 import numpy as np
 
 from hpckit.errors import HpckitError, explained_os_errors, suggestion
-from hpckit.formats.importing import import_store, stream, trajectories_of
+from hpckit.formats.importing import save, stream, trajectories_of
 from hpckit.formats.options import ReadOptions
 from hpckit.signatures import keywords_of
 from hpckit.store.in_memory import from_series, in_order_of, loaded, to_dataset
@@ -84,7 +84,11 @@ def from_arrays(
 
 @explained_os_errors()
 def write(
-    dataset: "Source", path: str | os.PathLike, *, overwrite: bool = False, append: bool = False
+    dataset: "Source | Trajectories",
+    path: str | os.PathLike,
+    *,
+    overwrite: bool = False,
+    append: bool = False,
 ) -> None:
     """Write trajectories as a zarr store.
 
@@ -99,7 +103,8 @@ def write(
         >>> hk.read("trials.zarr").sizes["trajectory"]
         2
     """
-    import_store(dataset, Path(path).expanduser(), ReadOptions(), overwrite, append)
+    target = Path(path).expanduser()
+    save(lambda scratch: stream(dataset, ReadOptions(), scratch), target, overwrite, append)
 
 
 @explained_os_errors()

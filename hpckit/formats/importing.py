@@ -54,29 +54,26 @@ def _with_declarations(trajectories: Trajectories, options: ReadOptions) -> Traj
     return declaring(trajectories, options.channel_kinds) if options.channel_kinds else trajectories
 
 
-def import_store(
-    source: Any, path: Path, options: ReadOptions, overwrite: bool, append: bool = False
-) -> None:
-    """Write a store, or a file of the format that the suffix names, if that format can write."""
-    format = None if path.is_dir() or path.suffix == ".zarr" else writer_of(path)
-    if format is None:
-        save_store(lambda scratch: stream(source, options, scratch), path, overwrite, append)
-        return
-    if append:
-        raise HpckitError(f"Only a .zarr store can be appended to, and {path} is {format.title}.")
-    from hpckit.formats.episodes import episodes_of
-
-    with new_file(path, overwrite) as draft:
-        format.write(draft, episodes_of(*stream(source, options, path.parent)))
-
-
-def save_store(
+def save(
     produce: Callable[[Path], tuple[Trajectories, Steps]],
     path: Path,
     overwrite: bool,
     append: bool = False,
 ) -> None:
-    """Write what `produce` gives, which it may spool in the folder that it is passed."""
+    """Write a store, or a file of the format that the suffix names, if that format can write.
+
+    `produce` gives the trajectories, which it may spool in the folder that it is passed.
+    """
+    if format := None if path.is_dir() or path.suffix == ".zarr" else writer_of(path):
+        if append:
+            raise HpckitError(
+                f"Only a .zarr store can be appended to, and {path} is {format.title}."
+            )
+        from hpckit.formats.episodes import episodes_of
+
+        with new_file(path, overwrite) as draft:
+            format.write(draft, episodes_of(*produce(path.parent)))
+        return
     with folders.locked(path):
         folders.require_replaceable(path, folders.TRAJECTORIES, overwrite or append)
         with folders.staged(path) as draft:

@@ -63,7 +63,7 @@ def describe_trajectories(trajectories: Trajectories) -> dict[str, Any]:
 def _range_of(values: np.ndarray) -> str:
     if values.dtype.kind in "iuf":
         known = values[~np.isnan(values)]
-        absent = f", {len(values) - len(known):,} missing" * (len(known) < len(values))
+        absent = f", {len(values) - len(known):,} missing" if len(known) < len(values) else ""
         return f"{known.min():g} to {known.max():g}{absent}" if len(known) else "all missing"
     counts = Counter(str(value) or "missing" for value in values)
     return listing((f"{name} ({counts[name]:,})" for name in sorted(counts, key=natural_key)), 6)

@@ -20,13 +20,13 @@ def simulated_reaches(participants: int, trials: int, seed: int) -> tuple[Trajec
     lengths = (_RATE * (1.2 + 0.8 * draws[:, :1]) * (0.8 + 0.45 * draws[:, 1:])).astype(np.int64)
 
     def steps() -> Steps:
-        for person, (style, own) in enumerate(zip(styles, lengths, strict=True)):
+        for person, (style, counts) in enumerate(zip(styles, lengths, strict=True)):
             random, (bulge, wobble) = np.random.default_rng([seed, 1, person]), STYLES[style]
-            step = np.arange(own.sum()) - (own.cumsum() - own).repeat(own)
-            phase = step / (own - 1).repeat(own)
+            step = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+            phase = step / (counts - 1).repeat(counts)
             along = phase**3 * (10 - 15 * phase + 6 * phase**2)
-            bulges = random.normal(bulge + random.normal(0, 0.005), 0.005, trials).repeat(own)
-            wobbles = wobble * random.uniform(0.6, 1.4, trials).repeat(own)
+            bulges = random.normal(bulge + random.normal(0, 0.005), 0.005, trials).repeat(counts)
+            wobbles = wobble * random.uniform(0.6, 1.4, trials).repeat(counts)
             sideways = bulges * np.sin(np.pi * along) + wobbles * np.sin(4 * np.pi * along)
             values = np.column_stack([0.3 * along, sideways])
             yield values + random.normal(0, 3e-4, values.shape), step / _RATE

@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from hpckit.formats.datasets import write
 from hpckit.formats.export import write_table
-from hpckit.formats.importing import import_store
-from hpckit.formats.options import ReadOptions
 from hpckit.preferences.pairs import fewest_labels, labels_per_pair
 from hpckit.preferences.protocol import Label
 from hpckit.stages.model import Model
@@ -152,7 +151,7 @@ class FlyingOverview(Overview):
 
     def _zipped(self, path: Path) -> None:
         store = path.with_suffix("")
-        import_store(self._study.store.trajectories(), store, ReadOptions(), False)
+        write(self._study.store.trajectories(), store)
         shutil.make_archive(str(store), "zip", store.parent, store.name)
 
     def snapshot(self) -> Callable[[], Description]:

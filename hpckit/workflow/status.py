@@ -77,7 +77,7 @@ def _recorded_status(record: Record) -> dict[str, Any]:
         return data["outcomes"].get(name) or (state if name == data.get("step") else "waiting")
 
     states = Counter(
-        f"{job.role} {job.state.lower()}" + f" ({job.reason})" * (job.reason != "None")
+        f"{job.role} {job.state.lower()}" + (f" ({job.reason})" if job.reason != "None" else "")
         for job in queued
     )
     report = {

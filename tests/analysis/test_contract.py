@@ -83,7 +83,7 @@ each_with_a_store = pytest.mark.parametrize(
 def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     flights = hk.simulate("quadrotor", participants=4, trials=5)
-    hk.write(flights, folder / "flights.zarr")
+    hk.write(flights.drop_vars("stage"), folder / "flights.zarr")
     hk.write(flights.assign(stage=flights["trial"] % 2 + 5), folder / "known.zarr")
     (folder / "log.csv").write_text("trial,x\n1,0\n1,1\n2,0\n2,0\n2,2\n")
     hk.write(folder / "log.csv", folder / "log.zarr")
