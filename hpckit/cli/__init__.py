@@ -1,21 +1,28 @@
 """The hpckit command: parse, call and print."""
 
+import importlib
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from hpckit.cli import info_commands, job_commands, web_commands  # noqa: F401 (their verbs)
 from hpckit.cli.app import app
-from hpckit.cli.verbs import verb_for
 from hpckit.errors import HpckitError, explained_os_errors, printable
 from hpckit.registry import ANALYSES
 
 
 def add_verbs(wanted: str | None = None) -> None:
-    """Give the command the verb of the `wanted` analysis, or if it has no such verb, of each."""
-    if wanted and wanted in app and not wanted.startswith("-"):
-        return
+    """Give the command the `wanted` verb, or if there is none of that name, every verb.
+
+    Each costs some imports, and a command should not pay for those that it does not use.
+    """
+    if not (wanted and ANALYSES.is_built_in(wanted)):
+        for module in "job_commands", "info_commands", "web_commands":
+            importlib.import_module(f"hpckit.cli.{module}")
+            if wanted and wanted in app and not wanted.startswith("-"):
+                return
+    from hpckit.cli.verbs import verb_for
+
     for name in [wanted] if wanted and wanted in ANALYSES else ANALYSES.names():
         if name not in app:
             app.command(verb_for(ANALYSES[name]), name=name)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from hpckit.errors import HpckitError
 from hpckit.registry import ANALYSES
-from hpckit.store import locking, visibility
+from hpckit.store import visibility
 from hpckit.store.suffixes import require_honest_suffix
 from hpckit.version import VERSION
 
@@ -348,6 +348,8 @@ def _beside(path: Path, suffix: str) -> Path:
 @contextmanager
 def replaced(path: Path) -> Iterator[Path]:
     """Yield a draft to write, which becomes the file `path` only if the block succeeds."""
+    from hpckit.store import locking  # Its libraries would slow `hpckit --help`.
+
     draft = _beside(path, f"{secrets.token_hex(4)}.partial")
     try:
         yield draft
@@ -362,6 +364,8 @@ def replaced(path: Path) -> Iterator[Path]:
 @contextmanager
 def locked(path: Path, wait: bool = False, name: Path | None = None) -> Iterator[None]:
     """Be the only writer of `path`, on any machine."""
+    from hpckit.store import locking  # Its libraries would slow `hpckit --help`.
+
     store = next(filter(_marked_kind, path.resolve().parents), None)
     if store and path.parent != store / SCRATCH:
         raise HpckitError(f"{name or path} is inside the store {store}. Choose another output.")
@@ -385,6 +389,8 @@ def remove(path: Path, kind: str) -> None:
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Yield a folder that takes the place of `path` only if the block succeeds. Hold the lock."""
+    from hpckit.store import locking  # Its libraries would slow `hpckit --help`.
+
     draft, old, path = _beside(path, "partial"), _beside(path, "old"), path.resolve()
     locking.require_held(path)
     for leftover in draft, old:
