@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from hpckit.analysis.declaration import ANYTHING, Analysis, OneSource, Sources
 from hpckit.analysis.inputs import Inputs
 from hpckit.analysis.kinds import Facts, all_kinds
-from hpckit.analysis.results import Opened, kind_at
+from hpckit.analysis.results import Opened, required_kind_at
 from hpckit.engine.cost import Cost
 from hpckit.errors import HpckitError, listing
 from hpckit.store import folders
@@ -70,10 +70,7 @@ class Export(Analysis):
     def estimate(self, inputs: Inputs, slots: int, timed: bool) -> tuple[Cost, Any]:
         kind, data = inputs.pending("source")
         if not inputs.is_pending("source"):
-            if not (kind := kind_at(path := inputs.one("source"))):
-                raise HpckitError(
-                    f"{path} is {folders.description(path)}, not a store or a result."
-                )
+            kind = required_kind_at(path := inputs.one("source"))
             data = kind.open(path) if kind.is_picture else None
         cells = kind.cells(data) if kind and self.format == "csv" else 0
         return Cost(serial_seconds=cells / _CELLS_PER_SECOND, disk_bytes=20 * cells, files=1), None

@@ -23,6 +23,12 @@ def kind_at(path: Path) -> Kind | None:
     return next((kind for kind in reversed(all_kinds()) if kind.is_at(path)), None)
 
 
+def required_kind_at(path: Path) -> Kind:
+    if not (kind := kind_at(path)):
+        raise HpckitError(f"{path} is {folders.description(path)}, not a store or a result.")
+    return kind
+
+
 @dataclasses.dataclass(frozen=True)
 class Opened:
     data: Any
@@ -35,11 +41,7 @@ class Opened:
         """From a path, or from what a function of hpckit returned."""
         path, data = None, source
         if isinstance(source, str | os.PathLike):
-            if not (kind := kind_at(path := Path(source).expanduser())):
-                raise HpckitError(
-                    f"{path} is {folders.description(path)}, not a store or a result."
-                )
-            data = kind.open(path)
+            data = required_kind_at(path := Path(source).expanduser()).open(path)
         elif "obs" in getattr(source, "dims", ()):
             from hpckit.store.in_memory import from_dataset
 

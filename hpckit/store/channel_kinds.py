@@ -84,10 +84,7 @@ def kinds_of(sets: Sequence[Trajectories]) -> Kinds:
 
 
 def _is_known_to_be_plain(dataset: Trajectories) -> bool:
-    if isinstance(dataset.signal, StoredArray) and RECOGNISED in dataset.attrs:
-        return not dataset.attrs[RECOGNISED]
-    # A plan's stand-in for data that does not exist yet has no values.
-    return dataset.signal is None
+    return isinstance(dataset.signal, StoredArray) and dataset.attrs.get(RECOGNISED) == {}
 
 
 def declaring(dataset: Trajectories, requests: Sequence[str]) -> Trajectories:

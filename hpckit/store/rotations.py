@@ -108,7 +108,7 @@ class Rotations:
     ) -> Self:
         """`centred` is for a caller that takes each trajectory's mean out, and so needs no cut."""
         kinds = kinds_of(sets) if kinds is None else kinds
-        if not kinds or any(dataset.signal is None for dataset in sets):
+        if not kinds:
             return cls()
         spans: list[_AngleSpan | _QuaternionSpan] = [
             *(_AngleSpan(name, unit) for name, unit in kinds.angles.items()),
